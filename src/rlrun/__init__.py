@@ -1,0 +1,32 @@
+"""rlrun takes a reinforcement-learning policy from its export folder to a Unitree G1."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rlrun.errors import InputError
+    from rlrun.policy.loading import load_policy
+    from rlrun.policy.policy import Policy
+    from rlrun.policy.terms import observation_term
+    from rlrun.robots.state import JointCommand, RobotState
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "JointCommand", "Policy", "RobotState", "load_policy", "observation_term"]
+
+# Imported on first use, so that `rlrun --help` does not wait for numpy and onnxruntime.
+_MODULES = {
+    "InputError": "errors",
+    "JointCommand": "robots.state",
+    "Policy": "policy.policy",
+    "RobotState": "robots.state",
+    "load_policy": "policy.loading",
+    "observation_term": "policy.terms",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'rlrun' has no attribute {name!r}")
+    return getattr(import_module(f"rlrun.{_MODULES[name]}"), name)

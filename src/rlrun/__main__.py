@@ -1,0 +1,5 @@
+import sys
+
+from rlrun.cli.main import main
+
+sys.exit(main())

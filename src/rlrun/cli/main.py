@@ -1,0 +1,59 @@
+"""The `rlrun` command: picks a module, lets it parse its arguments, and reports bad input."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from rlrun import __version__
+from rlrun.errors import InputError
+
+# Each module has `add_arguments(parser)` and `run(args) -> exit status`, and imports anything
+# heavy inside `run`, so that help is instant.
+COMMANDS = {
+    "validate": ("validate", "give a verdict on an export before hardware, and the cause if bad"),
+    "inspect": ("inspect", "show what an export says, and where each fact came from"),
+    "import": ("import_", "write an export as an editable native folder"),
+    "parity": ("parity", "compare an export with a trace recorded in training"),
+    "motion": ("motion", "check, convert or play a motion file"),
+    "replay": ("replay", "check, show or export a recorded run"),
+    "doctor": ("doctor", "check this computer and listen to the robot"),
+    "virtual-robot": ("virtual_robot", "run a simulated G1 on DDS, to rehearse --real"),
+}
+
+
+def _parser(command: str | None) -> argparse.ArgumentParser:
+    if command:
+        return argparse.ArgumentParser(f"rlrun {command}", description=COMMANDS[command][1])
+    listing = "".join(f"\n  {name:15}{summary}" for name, (_, summary) in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        "rlrun",
+        usage="rlrun --robot ROBOT (--sim mujoco | --real) [options]\n       rlrun COMMAND ...",
+        description="Run reinforcement-learning policies on a Unitree G1, simulated or real.",
+        epilog=f"commands (each has its own --help):{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"rlrun {__version__}")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    command = words.pop(0) if words and words[0] in COMMANDS else None
+    module = import_module(f"rlrun.cli.{COMMANDS[command][0] if command else 'run'}")
+    parser = _parser(command)
+    module.add_arguments(parser)
+    args = parser.parse_args(words)
+    try:
+        return int(module.run(args))
+    except InputError as error:
+        print(f"rlrun: {error}", file=sys.stderr)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        print(f"rlrun: {error.filename}: {error.strerror}; check that path", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    return 2

@@ -1,0 +1,134 @@
+"""Opening users' files, within stated limits and without running anything in them."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rlrun.errors import bad_input
+
+MEGABYTE = 1 << 20
+MAX_YAML_BYTES = MEGABYTE
+MAX_YAML_VALUES = 100_000  # with aliases expanded
+MAX_YAML_DEPTH = 32
+
+
+def cache_dir(topic: str) -> Path:
+    """Where results that can be computed again are kept."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rlrun" / topic
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def check_file(path: Path, max_bytes: int) -> None:
+    """Refuse a file that is missing, empty, too large, or only a Git LFS pointer."""
+    if not path.is_file():
+        found = "a folder" if path.is_dir() else "no such file"
+        raise bad_input(path, "file", found=found, expected="a file", fix="check the path")
+    size = path.stat().st_size
+    if not 0 < size <= max_bytes:
+        raise bad_input(
+            path,
+            "size",
+            found=f"{size} bytes" if size else "an empty file",
+            expected=f"1 byte to {max_bytes // MEGABYTE} MB",
+            fix="check that this is the right file, and that it was copied whole",
+        )
+    with path.open("rb") as file:
+        if file.read(23) == b"version https://git-lfs":
+            raise bad_input(
+                path,
+                "contents",
+                found="a Git LFS pointer",
+                expected="the file itself",
+                fix="run `git lfs pull` in its repository",
+            )
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    check_file(path, max_bytes)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise bad_input(
+            path,
+            "encoding",
+            found=f"byte {error.object[error.start]:#x} at offset {error.start}",
+            expected="UTF-8 text",
+            fix="save the file as UTF-8",
+        ) from None
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen and key.value != "<<":
+                # PyYAML keeps the last value and yaml-cpp the first, so neither can be trusted.
+                raise yaml.MarkedYAMLError(None, None, f"{key.value!r} twice", key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+# Isaac Lab dumps Python objects such as slices; they are never constructed.
+_Loader.add_multi_constructor("tag:yaml.org,2002:python/", lambda *_: None)
+# YAML 1.1 reads 2e-2 as text; the producers' C++ reads it as a number.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
+)
+
+
+def _check_expansion(text: str) -> None:
+    """Count values as if aliases were written out, before anything is built."""
+    total = 0
+    sizes: dict[str | None, int] = {}
+    nesting: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.AliasEvent):
+            total += sizes.get(event.anchor, MAX_YAML_VALUES)
+        elif isinstance(event, yaml.ScalarEvent):
+            total, sizes[event.anchor] = total + 1, 1
+        elif isinstance(event, yaml.CollectionStartEvent):
+            nesting.append((event.anchor, total))
+            total += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = nesting.pop()
+            sizes[anchor] = total - before
+        if total > MAX_YAML_VALUES or len(nesting) > MAX_YAML_DEPTH:
+            problem = (
+                f"an alias without an anchor, or more than the limit of {MAX_YAML_VALUES} values "
+                f"(aliases expanded) or {MAX_YAML_DEPTH} levels"
+            )
+            raise yaml.MarkedYAMLError(None, None, problem, event.start_mark)
+
+
+def parse_yaml(text: str, origin: Path | str) -> Any:
+    try:
+        _check_expansion(text)
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise bad_input(
+            origin,
+            f"line {mark.line + 1}" if mark else "contents",
+            found=getattr(error, "problem", None) or str(error),
+            expected="valid YAML",
+            fix="correct it there; if the file was cut short, copy it again",
+        ) from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    data = parse_yaml(read_text(path, MAX_YAML_BYTES), path)
+    if not isinstance(data, dict):
+        raise bad_input(
+            path,
+            "top level",
+            found="nothing" if data is None else f"a {type(data).__name__}",
+            expected="keys with values",
+            fix="check that this is the right file",
+        )
+    return data

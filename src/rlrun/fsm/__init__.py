@@ -1,0 +1,1 @@
+"""States and transitions: events in, a joint command out, no I/O."""

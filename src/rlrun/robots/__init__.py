@@ -1,0 +1,1 @@
+"""What a robot is: its joints, its model, and the state and command that cross a backend."""

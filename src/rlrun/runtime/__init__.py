@@ -1,0 +1,1 @@
+"""The tick, its guards, and everything that talks to the operator."""

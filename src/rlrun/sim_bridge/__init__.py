@@ -1,0 +1,1 @@
+"""The MuJoCo backend and what shows it."""
