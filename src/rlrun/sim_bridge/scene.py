@@ -154,12 +154,12 @@ def _add_gantry(spec: mujoco.MjSpec, torso: str) -> None:
             conaffinity=0,
             group=2,
         )
-    spec.add_equality(
+    weld = spec.add_equality(
         name=GANTRY,
         type=mujoco.mjtEq.mjEQ_WELD,
         objtype=mujoco.mjtObj.mjOBJ_BODY,
         name1=GANTRY,
         name2=torso,
         active=False,
-        data=[0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1],  # anchor, relative pose, torque scale
     )
+    weld.data[:11] = [0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1]  # anchor, relative pose, torque scale
