@@ -1,0 +1,113 @@
+"""Draws a pose into the current OpenGL context: robot, gantry, ghost and text."""
+
+from __future__ import annotations
+
+import textwrap
+
+import mujoco
+import numpy as np
+
+from rlrun.robots.state import Array
+from rlrun.sim_bridge.scene import GANTRY, Scene
+from rlrun.sim_bridge.view import Pose
+
+GHOST_RGBA = (0.3, 0.9, 0.6, 0.3)
+HIDDEN_GROUP = 3
+CAMERA_FOLLOW = 0.15  # the share of its lag that the camera makes up in a frame
+CAMERA_MAX_LAG = 0.3  # m
+MARGIN = 6  # around text, pixels
+
+
+class Stage:
+    """Changes the looks of `scene.model`. `size` is that of the offscreen buffer, in pixels."""
+
+    def __init__(self, scene: Scene, size: tuple[int, int] = (1, 1)) -> None:
+        self._scene, model = scene, scene.model
+        model.vis.global_.offwidth, model.vis.global_.offheight = size
+        model.stat.extent = 2.0  # sets the clipping planes, whatever lies far off in the scene
+        model.vis.map.shadowclip = 1.0
+        model.vis.quality.shadowsize, model.vis.quality.offsamples = 1024, 4
+        model.vis.quality.numslices, model.vis.quality.numstacks = 20, 10
+        model.vis.quality.numquads = 1
+        _hide_repeated_meshes(model)
+        self._data = mujoco.MjData(model)
+        self._options, self._no_perturbation = mujoco.MjvOption(), mujoco.MjvPerturb()
+        self._options.sitegroup[:] = 0
+        self._shapes = mujoco.MjvScene(model, maxgeom=2 * model.ngeom + 1000)
+        self._shapes.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+        self._camera = mujoco.MjvCamera()
+        self._camera.azimuth, self._camera.elevation, self._camera.distance = 145, -12, 2.6
+        self.context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
+
+    def orbit(self, right: float, down: float) -> None:
+        """In degrees."""
+        self._camera.azimuth -= right
+        self._camera.elevation = np.clip(self._camera.elevation - down, -89, 5)
+
+    def zoom(self, factor: float) -> None:
+        self._camera.distance = np.clip(self._camera.distance / factor, 0.5, 20)
+
+    def draw(self, pose: Pose, viewport: mujoco.MjrRect, help_text: str = "") -> None:
+        model, camera = self._scene.model, self._camera
+        pelvis = np.nan_to_num(pose.qpos[self._scene.root_qpos][:3])
+        lag = (camera.lookat - pelvis) * (1 - CAMERA_FOLLOW)
+        camera.lookat = pelvis + lag.clip(-CAMERA_MAX_LAG, CAMERA_MAX_LAG)
+
+        self._place(pose.qpos, pose.gantry)
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(
+            model, self._data, self._options, None, camera, everything, self._shapes
+        )
+        for light in self._shapes.lights[: self._shapes.nlight]:
+            if light.type == mujoco.mjtLightType.mjLIGHT_DIRECTIONAL and not light.headlight:
+                light.pos = pelvis - 3 * light.dir  # shadows fall only near a light's axis
+        if pose.ghost is not None:
+            self._add_ghost(pose.ghost)
+        mujoco.mjr_render(viewport, self._shapes, self.context)
+        self._write(pose.caption, viewport, at_top=True)
+        self._write(help_text, viewport, at_top=False)
+
+    def _place(self, qpos: Array, gantry: Array | None) -> None:
+        model, data = self._scene.model, self._data
+        body = model.body(GANTRY)
+        data.qpos = qpos
+        data.mocap_pos[body.mocapid] = body.pos if gantry is None else gantry[:3]
+        data.mocap_quat[body.mocapid] = body.quat if gantry is None else gantry[3:]
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        mujoco.mj_camlight(model, data)
+
+    def _add_ghost(self, qpos: Array) -> None:
+        model, shapes, first = self._scene.model, self._shapes, self._shapes.ngeom
+        self._place(qpos, None)
+        moving = mujoco.mjtCatBit.mjCAT_DYNAMIC
+        mujoco.mjv_addGeoms(model, self._data, self._options, self._no_perturbation, moving, shapes)
+        on_robot = model.body_rootid[model.geom_bodyid] == self._scene.pelvis
+        for shape in shapes.geoms[first : shapes.ngeom]:
+            shown = shape.objtype == mujoco.mjtObj.mjOBJ_GEOM and on_robot[shape.objid]
+            shape.rgba = GHOST_RGBA if shown else (0, 0, 0, 0)
+            shape.category = mujoco.mjtCatBit.mjCAT_DECOR  # casts no shadow
+            shape.matid, shape.emission, shape.specular = -1, 0.3, 0
+
+    def _write(self, text: str, viewport: mujoco.MjrRect, at_top: bool) -> None:
+        """Line by line on a dark band, since MuJoCo's own overlay stops at 500 characters."""
+        columns = max(viewport.width // int(self.context.charWidth[ord("n")]) - 2, 1)
+        text = text.encode("ascii", "replace").decode()  # all that the font has
+        lines = [part for line in text.splitlines() for part in textwrap.wrap(line, columns)]
+        if not lines:
+            return
+        pitch = self.context.charHeight + 2
+        height = len(lines) * pitch + 2 * MARGIN
+        band = mujoco.MjrRect(0, viewport.height - height if at_top else 0, viewport.width, height)
+        mujoco.mjr_rectangle(band, 0, 0, 0, 0.5)
+        for row, line in enumerate(reversed(lines)):
+            x, y = MARGIN / band.width, (MARGIN + row * pitch) / height
+            mujoco.mjr_text(mujoco.mjtFont.mjFONT_NORMAL, line, self.context, x, y, 1, 1, 1)
+
+
+def _hide_repeated_meshes(model: mujoco.MjModel) -> None:
+    """Unitree's models show each mesh twice: once to look at, once to collide."""
+    mesh = model.geom_type == mujoco.mjtGeom.mjGEOM_MESH
+    collides = (model.geom_contype | model.geom_conaffinity) != 0
+    shown = model.geom_dataid[mesh & ~collides & (model.geom_group < HIDDEN_GROUP)]
+    model.geom_group[mesh & collides & np.isin(model.geom_dataid, shown)] = HIDDEN_GROUP
