@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from rlrun.robots.rotations import slerp
 from rlrun.robots.state import Array
 
 
@@ -20,3 +23,18 @@ class Clip:
     body_pos: Array | None = None  # [frame, body, 3], where the file has every link
     torso_pos: Array | None = None  # where the file gives the anchor's pose itself
     torso_quat: Array | None = None
+
+
+def sample(clip: Clip, rows: Array, fraction: Array) -> Clip:
+    """Blend each of `rows` with the next row; a fraction outside 0..1 extrapolates.
+
+    The last row is its own successor. `fps` is left as it was, and `body_pos` is dropped.
+    """
+    following = np.minimum(rows + 1, len(clip.joint_pos) - 1)
+    blended = {}
+    for name in ("root_pos", "root_quat", "joint_pos", "joint_vel", "torso_pos", "torso_quat"):
+        if (values := getattr(clip, name)) is not None:
+            a, b = values[rows], values[following]
+            rotation = name.endswith("quat")
+            blended[name] = slerp(a, b, fraction) if rotation else a + fraction[:, None] * (b - a)
+    return replace(clip, body_pos=None, **blended)

@@ -1,0 +1,62 @@
+"""Which joint each column of a motion is, where the file does not name them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rlrun.policy.clip import Clip
+from rlrun.policy.clips.checks import robots_by_joints
+from rlrun.robots.robot import Robot
+from rlrun.robots.state import Array
+
+LIMIT_SLACK = 0.05  # retargeting overshoots a limit by about this much, rad
+
+
+def joint_order(clip: Clip) -> tuple[str, ...] | None:
+    """The names of the columns: the file's own, or else those that the evidence decides on."""
+    if clip.joint_names:
+        return clip.joint_names
+    robot = robots_by_joints()[clip.joint_pos.shape[1]]
+    orders = (robot.joint_names, robot.isaac_lab_names)
+    readings = (slice(None), np.argsort(robot.isaac_lab_order))  # the columns in SDK order
+    winner = None
+    if clip.body_pos is not None:
+        rows = _spread(len(clip.joint_pos), 5)
+        errors = [
+            _link_error(robot, clip.joint_pos[rows][:, r], clip.body_pos[rows]) for r in readings
+        ]
+        winner = _decide(errors, fits=0.005, fails=0.01)
+    if winner is None:
+        angles = clip.joint_pos[_spread(len(clip.joint_pos), 2000)]
+        winner = _decide([_excess(robot, angles[:, r]) for r in readings], fits=0.02, fails=0.03)
+    return None if winner is None else orders[winner]
+
+
+def _spread(frames: int, count: int) -> Array:
+    return np.linspace(0, frames - 1, min(frames, count)).astype(int)
+
+
+def _decide(errors: list[float], fits: float, fails: float) -> int | None:
+    """One reading must fit, and the other must be far worse."""
+    best, worst = sorted(errors)
+    return errors.index(best) if best < fits and worst > max(fails, 10 * best) else None
+
+
+def _excess(robot: Robot, angles: Array) -> float:
+    """How far a frame's joints are beyond their limits in all, on average, rad."""
+    beyond = np.maximum(robot.lower_limits - angles, angles - robot.upper_limits) - LIMIT_SLACK
+    return float(np.maximum(beyond, 0).sum(1).mean())
+
+
+def _link_error(robot: Robot, angles: Array, stored: Array) -> float:
+    """How far the stored links are from where these angles put them, m.
+
+    Sorted distances between links depend on neither the order of the bodies nor the root's pose.
+    """
+    from rlrun.policy.clips.kinematics import link_poses
+
+    def distances(points: Array) -> Array:
+        between = np.linalg.norm(points[:, :, None] - points[:, None], axis=-1)
+        return np.sort(between.reshape(len(points), -1))
+
+    return float(np.abs(distances(link_poses(robot, angles)[0]) - distances(stored)).mean())

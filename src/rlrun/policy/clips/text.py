@@ -1,0 +1,150 @@
+"""Motions as text: a row per frame with the root's position and quaternion, then the joints."""
+
+from __future__ import annotations
+
+import csv
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+
+from rlrun.errors import bad_input
+from rlrun.files import read_text
+from rlrun.policy.clip import Clip
+from rlrun.policy.clips.checks import MAX_MOTION_BYTES, Fields, QuaternionOrder, robots_by_joints
+from rlrun.robots.robot import sdk_joint_names
+from rlrun.robots.state import Array
+
+ROOT_COLUMNS = 7
+MAX_LINES = 2_000_000
+MAX_LINE_LENGTH = 10_000
+_FILLER = ' \t,;"'  # a spreadsheet writes an empty row as its separators
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+_COUNTERS = {"", "unnamed0", "index", "frame", "step", "t", "time", "times", "timestamp"}
+_QUATERNION = re.compile(r"[a-z]*?(q|quat|quaternion|rot|rotation|ori|orientation)w?[wxyz]")
+
+
+def read_csv(path: Path, quaternion: QuaternionOrder | None) -> Clip:
+    lines = read_text(path, MAX_MOTION_BYTES).split("\n", MAX_LINES)
+    if len(lines) > MAX_LINES or max(map(len, lines)) > MAX_LINE_LENGTH:
+        found = "too many lines" if len(lines) > MAX_LINES else "a line that is too long"
+        expected = f"up to {MAX_LINES} lines of {MAX_LINE_LENGTH} characters, one for each frame"
+        raise bad_input(path, "size", found=found, expected=expected, fix="check the file")
+    above, rows = _find_rows(path, lines)
+    separator = _separator(lines[rows[0]])
+    table = _table(path, lines, rows, separator)
+    columns, order, names = _layout(path, lines, above, separator, table.shape[1])
+    if len(columns) - ROOT_COLUMNS not in robots_by_joints():
+        counts = " or ".join(f"{ROOT_COLUMNS + joints}" for joints in robots_by_joints())
+        raise bad_input(
+            path,
+            f"line {rows[0] + 1}",
+            found=f"{len(columns)} columns",
+            expected=f"{counts}: position (3), quaternion (4), then the G1's joints",
+            fix="remove other columns; a time or frame column may stay if a header names it",
+        )
+    position, rotation, joints = np.hsplit(table[:, columns], [3, ROOT_COLUMNS])
+    values = {"position": position, "joints": joints}
+    fields = Fields(path, values, lambda row: f"line {rows[row] + 1}")
+    return Clip(
+        fps=None,
+        root_pos=fields.frames("position", 3),
+        root_quat=fields.rotations("quaternion", rotation, quaternion or order),
+        joint_pos=fields.joints("joints"),
+        joint_names=fields.joint_names("header", names, joints.shape[1]) if names else None,
+    )
+
+
+def _find_rows(path: Path, lines: list[str]) -> tuple[list[int], list[int]]:
+    """The indices of the titles and header, and of the frames."""
+    filled = [index for index, line in enumerate(lines) if line.strip(_FILLER)]
+    for start, index in enumerate(filled[:100]):
+        words = re.split(r'[\s,;"]+', lines[index].strip(_FILLER))
+        numbers = [word for word in words if _NUMBER.fullmatch(word)]
+        numbering = len(words) > 3 and words == [str(n) for n in range(len(words))]  # from pandas
+        if 2 * len(numbers) > len(words) and not numbering and words[0][:1] != "#":
+            return filled[:start], [i for i in filled[start:] if not lines[i].startswith("# ")]
+    found, fix = "no rows of numbers at its start", "check that this is a motion"
+    raise bad_input(path, "contents", found=found, expected="a row per frame", fix=fix)
+
+
+def _separator(row: str) -> str | None:
+    """None stands for runs of spaces."""
+    if re.search(r"\d +[-+.\d]", row) and ";" not in row and "\t" not in row:
+        return None
+    return next((mark for mark in ";\t" if re.search(f"[^,]{mark}", row.strip())), ",")
+
+
+def _cells(line: str, separator: str | None) -> list[str]:
+    line = line.rstrip(f" \t{separator or ''}") if separator else " ".join(line.split())
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator or " "))]
+
+
+def _table(path: Path, lines: list[str], rows: list[int], separator: str | None) -> Array:
+    # Where commas do not separate cells they are decimal commas.
+    comma = "," if separator == "," else "."
+    texts = [lines[row].rstrip(" \t,;").replace(",", comma) for row in rows]
+    try:
+        table = np.loadtxt(texts, delimiter=separator, comments=None, quotechar='"', ndmin=2)
+        if np.isfinite(table).all() and len(table) == len(rows):
+            return table
+    except ValueError:
+        pass
+    # Slower, but it can say where the fault is.
+    widths = [len(_cells(text, separator)) for text in texts[:9]]
+    width = max(widths, key=widths.count)
+    for row, text in zip(rows, texts, strict=True):
+        cells = _cells(text, separator)
+        place, fix = f"line {row + 1}", "correct that line, or write the motion again"
+        for column, cell in enumerate(cells, 1):
+            if not _NUMBER.fullmatch(cell) or not math.isfinite(float(cell)):
+                found = repr(cell[:40]) if cell else "an empty cell"
+                if "," in cell:
+                    fix = "with decimal commas, separate the cells by semicolons"
+                place += f", column {column}"
+                raise bad_input(path, place, found=found, expected="a finite number", fix=fix)
+        if len(cells) != width:
+            found, expected = f"{len(cells)} values", f"{width}, as in the other rows"
+            raise bad_input(path, place, found=found, expected=expected, fix=fix)
+    found, fix = "stray quotes or digits other than 0-9", "save it as plain CSV"
+    raise bad_input(path, "contents", found=found, expected="plain numbers", fix=fix)
+
+
+def _layout(
+    path: Path, lines: list[str], above: list[int], separator: str | None, width: int
+) -> tuple[list[int], str, list[str]]:
+    """The columns of position, quaternion and joints; the quaternion's order; the joints' names."""
+    headers = {row: _cells(lines[row].lstrip("#% "), separator) for row in above}
+    headers = {
+        row: cells
+        for row, cells in headers.items()
+        if len(cells) == width or re.search("knee.*knee", lines[row], re.IGNORECASE)
+    }
+    if not headers:
+        return list(range(width)), "xyzw", []
+    row = max(headers, key=lambda row: len(set(headers[row])))  # not a row of units or groups
+    place, fix = f"header, line {row + 1}", "correct the header, or remove it"
+    if len(headers[row]) != width:
+        found, expected = f"{len(headers[row])} names", f"{width}, one for each column"
+        raise bad_input(path, place, found=found, expected=expected, fix=fix)
+    keys = [re.sub(r"[(\[].*|[\W_]", "", cell.lower()) for cell in headers[row]]
+    stems = {name.removesuffix("_joint").replace("_", ""): name for name in sdk_joint_names()}
+    named = {n: name for n, key in enumerate(keys) for stem, name in stems.items() if stem in key}
+    columns = [n for n, key in enumerate(keys) if key not in _COUNTERS]
+    others = [n for n in columns if n not in named]
+    root = others[:ROOT_COLUMNS]
+    joints = [n for n in columns if n not in root]
+    rotation = [n for n in root if _QUATERNION.fullmatch(keys[n])] or root[3:]
+    position = [n for n in root if n not in rotation]
+    order = "".join(keys[n][-1:] for n in rotation)
+    if len(rotation) != 4 or len(position) != 3:
+        found = ", ".join(headers[row][n] for n in root)
+        expected = "the root's position (3 columns) and quaternion (4)"
+        raise bad_input(path, place, found=found, expected=expected, fix=fix)
+    if sorted(keys[n][-1:] for n in position) == list("xyz"):
+        position.sort(key=lambda n: keys[n][-1])
+    # Names that are not understood must not be ignored: they may be in another order.
+    anatomical = any(re.search("hip|knee|ankle|shoulder|elbow", keys[n]) for n in joints)
+    names = [named.get(n, headers[row][n]) for n in joints] if anatomical else []
+    return position + rotation + joints, order if sorted(order) == list("wxyz") else "xyzw", names
