@@ -11,7 +11,9 @@ from rlrun.robots.state import Array
 from rlrun.sim_bridge.scene import GANTRY, Scene
 from rlrun.sim_bridge.view import Pose
 
-GHOST_RGBA = (0.3, 0.9, 0.6, 0.3)
+GHOST_RGBA = (0.3, 0.9, 0.6, 0.2)
+SHADOW_RGBA = (0.14, 0.17, 0.22, 1.0)
+FLATTEN = np.array([[1, 0, -0.3], [0, 1, -0.3], [0, 0, 1e-4]])  # along the light, to the ground
 HIDDEN_GROUP = 3
 CAMERA_FOLLOW = 0.15  # the share of its lag that the camera makes up in a frame
 CAMERA_MAX_LAG = 0.3  # m
@@ -25,16 +27,17 @@ class Stage:
         self._scene, model = scene, scene.model
         model.vis.global_.offwidth, model.vis.global_.offheight = size
         model.stat.extent = 2.0  # sets the clipping planes, whatever lies far off in the scene
-        model.vis.map.shadowclip = 1.0
-        model.vis.quality.shadowsize, model.vis.quality.offsamples = 1024, 4
+        # In software, shadow maps and multisampling each more than double a frame's cost.
+        model.vis.quality.shadowsize = model.vis.quality.offsamples = 0
         model.vis.quality.numslices, model.vis.quality.numstacks = 20, 10
         model.vis.quality.numquads = 1
         _hide_repeated_meshes(model)
         self._data = mujoco.MjData(model)
         self._options, self._no_perturbation = mujoco.MjvOption(), mujoco.MjvPerturb()
         self._options.sitegroup[:] = 0
-        self._shapes = mujoco.MjvScene(model, maxgeom=2 * model.ngeom + 1000)
+        self._shapes = mujoco.MjvScene(model, maxgeom=3 * model.ngeom + 1000)
         self._shapes.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+        self._shapes.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
         self._camera = mujoco.MjvCamera()
         self._camera.azimuth, self._camera.elevation, self._camera.distance = 145, -12, 2.6
         self.context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
@@ -58,11 +61,10 @@ class Stage:
         mujoco.mjv_updateScene(
             model, self._data, self._options, None, camera, everything, self._shapes
         )
-        for light in self._shapes.lights[: self._shapes.nlight]:
-            if light.type == mujoco.mjtLightType.mjLIGHT_DIRECTIONAL and not light.headlight:
-                light.pos = pelvis - 3 * light.dir  # shadows fall only near a light's axis
+        self._add_shadow()
         if pose.ghost is not None:
-            self._add_ghost(pose.ghost)
+            self._place(pose.ghost, None)
+            self._add_robot(GHOST_RGBA)
         mujoco.mjr_render(viewport, self._shapes, self.context)
         self._write(pose.caption, viewport, at_top=True)
         self._write(help_text, viewport, at_top=False)
@@ -77,17 +79,27 @@ class Stage:
         mujoco.mj_comPos(model, data)
         mujoco.mj_camlight(model, data)
 
-    def _add_ghost(self, qpos: Array) -> None:
+    def _add_robot(self, rgba: tuple[float, ...]) -> list[mujoco.MjvGeom]:
+        """Add the robot once more, where it was last placed, in one colour."""
         model, shapes, first = self._scene.model, self._shapes, self._shapes.ngeom
-        self._place(qpos, None)
         moving = mujoco.mjtCatBit.mjCAT_DYNAMIC
         mujoco.mjv_addGeoms(model, self._data, self._options, self._no_perturbation, moving, shapes)
         on_robot = model.body_rootid[model.geom_bodyid] == self._scene.pelvis
-        for shape in shapes.geoms[first : shapes.ngeom]:
+        added = list(shapes.geoms[first : shapes.ngeom])
+        for shape in added:
             shown = shape.objtype == mujoco.mjtObj.mjOBJ_GEOM and on_robot[shape.objid]
-            shape.rgba = GHOST_RGBA if shown else (0, 0, 0, 0)
-            shape.category = mujoco.mjtCatBit.mjCAT_DECOR  # casts no shadow
+            shape.rgba = rgba if shown else (0, 0, 0, 0)
             shape.matid, shape.emission, shape.specular = -1, 0.3, 0
+        return added
+
+    def _add_shadow(self) -> None:
+        """The robot, flattened onto the scene's ground plane if it has one."""
+        planes = self._data.geom_xpos[self._scene.model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE]
+        if len(planes):
+            ground = np.array([0, 0, planes[0, 2] + 0.002])
+            for shape in self._add_robot(SHADOW_RGBA):
+                shape.pos = ground + FLATTEN @ (shape.pos - ground)
+                shape.mat = FLATTEN @ shape.mat
 
     def _write(self, text: str, viewport: mujoco.MjrRect, at_top: bool) -> None:
         """Line by line on a dark band, since MuJoCo's own overlay stops at 500 characters."""

@@ -96,7 +96,10 @@ def _serve(pipe: Connection, scene: Scene, path: Path, fps: int, size: tuple[int
     command = [get_ffmpeg_exe(), *source.split(), *ENCODINGS[path.suffix.lower()].split(), path]
     pipe.send("ready")
     pose = pipe.recv()  # no poses, no file
-    with suppress(EOFError, BrokenPipeError), subprocess.Popen(command, stdin=subprocess.PIPE) as ffmpeg:
+    with (
+        suppress(EOFError, BrokenPipeError),
+        subprocess.Popen(command, stdin=subprocess.PIPE) as ffmpeg,
+    ):
         assert ffmpeg.stdin
         while True:
             stage.draw(pose, viewport)

@@ -16,24 +16,24 @@
           <body name="left_shoulder_roll_link" pos="0 0.038 -0.013831" quat="0.990268 -0.139172 0 0">
             <joint name="left_shoulder_roll_joint" class="25Nm" axis="1 0 0" range="-1.5882 2.2515"/>
             <inertial mass="0.643" pos="-0.000227 0.00727 -0.063243" diaginertia="0.000691311 0.000618011 0.000388977" quat="0.701256 -0.0196223 -0.00710317 0.712604"/>
-            <geom class="light" type="capsule" fromto="0 .003 -.002 0 .006 -.075" size=".04"/>
+            <geom class="light" fromto="0 .003 -.002 0 .006 -.075" size=".04"/>
             <body name="left_shoulder_yaw_link" pos="0 0.00624 -0.1032">
               <joint name="left_shoulder_yaw_joint" class="25Nm" axis="0 0 1" range="-2.618 2.618"/>
               <inertial mass="0.734" pos="0.010773 -0.002949 -0.072009" diaginertia="0.00106187 0.00103217 0.000400661" quat="0.716879 -0.0964829 -0.0679942 0.687134"/>
-              <geom class="light" type="capsule" fromto="0 0 0 .012 0 -.07" size=".033"/>
+              <geom class="light" fromto="0 0 0 .012 0 -.07" size=".033"/>
               <geom class="solid" name="left_upper_arm" fromto="0 0 .09 .013 0 -.08" size=".033"/>
               <body name="left_elbow_link" pos="0.015783 0 -0.080518">
                 <joint name="left_elbow_joint" class="25Nm" axis="0 1 0" range="-1.0472 2.0944"/>
                 <inertial mass="0.6" pos="0.064956 0.004454 -0.010062" diaginertia="0.000443035 0.000421612 0.000259353" quat="0.541765 0.636132 0.388821 0.388129"/>
-                <geom class="dark" type="cylinder" size=".029 .036" zaxis="0 1 0"/>
-                <geom class="light" type="capsule" fromto=".025 0 -.01 .11 0 -.01" size=".031"/>
+                <geom class="dark" type="cylinder" size=".022 .036" zaxis="0 1 0"/>
+                <geom class="light" fromto=".025 0 -.01 .11 0 -.01" size=".031"/>
                 <geom class="solid" name="left_forearm" fromto=".01 0 -.01 .17 0 -.01" size=".03"/>
                 <body name="left_wrist_roll_rubber_hand" pos="0.1 0.00188791 -0.01">
                   <joint name="left_wrist_roll_joint" class="25Nm" axis="1 0 0" range="-1.97222 1.97222"/>
                   <inertial mass="0.356929" pos="0.107947 0.00163512 0.00202245" diaginertia="0.00200292 0.0019426 0.000195232" quat="0.494051 0.504265 0.48416 0.516933"/>
-                  <geom class="light" type="capsule" fromto=".03 0 0 .135 0 0" size=".027"/>
+                  <geom class="light" fromto=".03 0 0 .135 0 0" size=".027"/>
                   <geom class="dark" type="ellipsoid" pos=".187 -.005 0" size=".068 .018 .04"/>
-                  <geom class="dark" type="capsule" fromto=".142 -.005 .015 .187 -.015 .052" size=".011"/>
+                  <geom class="dark" fromto=".142 -.005 .015 .187 -.015 .052" size=".011"/>
                   <geom class="solid" name="left_hand" fromto=".157 -.004 0 .222 -.012 0" size=".03"/>
                 </body>
               </body>
@@ -47,24 +47,24 @@
           <body name="right_shoulder_roll_link" pos="0 -0.038 -0.013831" quat="0.990268 0.139172 0 0">
             <joint name="right_shoulder_roll_joint" class="25Nm" axis="1 0 0" range="-2.2515 1.5882"/>
             <inertial mass="0.643" pos="-0.000227 -0.00727 -0.063243" diaginertia="0.000691311 0.000618011 0.000388977" quat="0.712604 -0.00710317 -0.0196223 0.701256"/>
-            <geom class="light" type="capsule" fromto="0 -.003 -.002 0 -.006 -.075" size=".04"/>
+            <geom class="light" fromto="0 -.003 -.002 0 -.006 -.075" size=".04"/>
             <body name="right_shoulder_yaw_link" pos="0 -0.00624 -0.1032">
               <joint name="right_shoulder_yaw_joint" class="25Nm" axis="0 0 1" range="-2.618 2.618"/>
               <inertial mass="0.734" pos="0.010773 0.002949 -0.072009" diaginertia="0.00106187 0.00103217 0.000400661" quat="0.687134 -0.0679942 -0.0964829 0.716879"/>
-              <geom class="light" type="capsule" fromto="0 0 0 .012 0 -.07" size=".033"/>
+              <geom class="light" fromto="0 0 0 .012 0 -.07" size=".033"/>
               <geom class="solid" name="right_upper_arm" fromto="0 0 .09 .013 0 -.08" size=".033"/>
               <body name="right_elbow_link" pos="0.015783 0 -0.080518">
                 <joint name="right_elbow_joint" class="25Nm" axis="0 1 0" range="-1.0472 2.0944"/>
                 <inertial mass="0.6" pos="0.064956 -0.004454 -0.010062" diaginertia="0.000443035 0.000421612 0.000259353" quat="0.388129 0.388821 0.636132 0.541765"/>
-                <geom class="dark" type="cylinder" size=".029 .036" zaxis="0 1 0"/>
-                <geom class="light" type="capsule" fromto=".025 0 -.01 .11 0 -.01" size=".031"/>
+                <geom class="dark" type="cylinder" size=".022 .036" zaxis="0 1 0"/>
+                <geom class="light" fromto=".025 0 -.01 .11 0 -.01" size=".031"/>
                 <geom class="solid" name="right_forearm" fromto=".01 0 -.01 .17 0 -.01" size=".03"/>
                 <body name="right_wrist_roll_rubber_hand" pos="0.1 -0.00188791 -0.01">
                   <joint name="right_wrist_roll_joint" class="25Nm" axis="1 0 0" range="-1.97222 1.97222"/>
                   <inertial mass="0.356929" pos="0.107947 -0.00163512 0.00202245" diaginertia="0.00200292 0.0019426 0.000195232" quat="0.516933 0.48416 0.504265 0.494051"/>
-                  <geom class="light" type="capsule" fromto=".03 0 0 .135 0 0" size=".027"/>
+                  <geom class="light" fromto=".03 0 0 .135 0 0" size=".027"/>
                   <geom class="dark" type="ellipsoid" pos=".187 .005 0" size=".068 .018 .04"/>
-                  <geom class="dark" type="capsule" fromto=".142 .005 .015 .187 .015 .052" size=".011"/>
+                  <geom class="dark" fromto=".142 .005 .015 .187 .015 .052" size=".011"/>
                   <geom class="solid" name="right_hand" fromto=".157 .004 0 .222 .012 0" size=".03"/>
                 </body>
               </body>

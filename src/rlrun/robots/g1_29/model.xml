@@ -22,17 +22,17 @@
               <body name="left_shoulder_roll_link" pos="0 0.038 -0.013831" quat="0.990268 -0.139172 0 0">
                 <joint name="left_shoulder_roll_joint" class="25Nm" axis="1 0 0" range="-1.5882 2.2515"/>
                 <inertial mass="0.643" pos="-0.000227 0.00727 -0.063243" diaginertia="0.000691311 0.000618011 0.000388977" quat="0.701256 -0.0196223 -0.00710317 0.712604"/>
-                <geom class="light" type="capsule" fromto="0 .003 -.002 0 .006 -.075" size=".04"/>
+                <geom class="light" fromto="0 .003 -.002 0 .006 -.075" size=".04"/>
                 <body name="left_shoulder_yaw_link" pos="0 0.00624 -0.1032">
                   <joint name="left_shoulder_yaw_joint" class="25Nm" axis="0 0 1" range="-2.618 2.618"/>
                   <inertial mass="0.734" pos="0.010773 -0.002949 -0.072009" diaginertia="0.00106187 0.00103217 0.000400661" quat="0.716879 -0.0964829 -0.0679942 0.687134"/>
-                  <geom class="light" type="capsule" fromto="0 0 0 .012 0 -.07" size=".033"/>
+                  <geom class="light" fromto="0 0 0 .012 0 -.07" size=".033"/>
                   <geom class="solid" name="left_upper_arm" fromto="0 0 .09 .013 0 -.08" size=".033"/>
                   <body name="left_elbow_link" pos="0.015783 0 -0.080518">
                     <joint name="left_elbow_joint" class="25Nm" axis="0 1 0" range="-1.0472 2.0944"/>
                     <inertial mass="0.6" pos="0.064956 0.004454 -0.010062" diaginertia="0.000443035 0.000421612 0.000259353" quat="0.541765 0.636132 0.388821 0.388129"/>
-                    <geom class="dark" type="cylinder" size=".029 .036" zaxis="0 1 0"/>
-                    <geom class="light" type="capsule" fromto=".025 0 -.01 .11 0 -.01" size=".031"/>
+                    <geom class="dark" type="cylinder" size=".022 .036" zaxis="0 1 0"/>
+                    <geom class="light" fromto=".025 0 -.01 .11 0 -.01" size=".031"/>
                     <geom class="solid" name="left_forearm" fromto=".01 0 -.01 .17 0 -.01" size=".03"/>
                     <body name="left_wrist_roll_link" pos="0.1 0.00188791 -0.01">
                       <joint name="left_wrist_roll_joint" class="25Nm" axis="1 0 0" range="-1.97222 1.97222"/>
@@ -40,12 +40,12 @@
                       <body name="left_wrist_pitch_link" pos="0.038 0 0">
                         <joint name="left_wrist_pitch_joint" class="5Nm" axis="0 1 0" range="-1.61443 1.61443"/>
                         <inertial mass="0.48405" pos="0.0229999 -0.00111685 -0.00111658" diaginertia="0.000430353 0.000429873 0.000164648" quat="0.249998 0.661363 0.293036 0.643608"/>
-                        <geom class="light" type="capsule" fromto="0 0 0 .055 0 0" size=".027"/>
+                        <geom class="light" fromto="0 0 0 .055 0 0" size=".027"/>
                         <body name="left_wrist_yaw_link" pos="0.046 0 0">
                           <joint name="left_wrist_yaw_joint" class="5Nm" axis="0 0 1" range="-1.61443 1.61443"/>
                           <inertial mass="0.254576" pos="0.0708244 0.000191745 0.00161742" diaginertia="0.000646113 0.000559993 0.000147566" quat="0.510571 0.526295 0.468078 0.493188"/>
                           <geom class="dark" type="ellipsoid" pos=".105 -.005 0" size=".068 .018 .04"/>
-                          <geom class="dark" type="capsule" fromto=".06 -.005 .015 .105 -.015 .052" size=".011"/>
+                          <geom class="dark" fromto=".06 -.005 .015 .105 -.015 .052" size=".011"/>
                           <geom class="solid" name="left_hand" fromto=".075 -.004 0 .14 -.012 0" size=".03"/>
                         </body>
                       </body>
@@ -61,17 +61,17 @@
               <body name="right_shoulder_roll_link" pos="0 -0.038 -0.013831" quat="0.990268 0.139172 0 0">
                 <joint name="right_shoulder_roll_joint" class="25Nm" axis="1 0 0" range="-2.2515 1.5882"/>
                 <inertial mass="0.643" pos="-0.000227 -0.00727 -0.063243" diaginertia="0.000691311 0.000618011 0.000388977" quat="0.712604 -0.00710317 -0.0196223 0.701256"/>
-                <geom class="light" type="capsule" fromto="0 -.003 -.002 0 -.006 -.075" size=".04"/>
+                <geom class="light" fromto="0 -.003 -.002 0 -.006 -.075" size=".04"/>
                 <body name="right_shoulder_yaw_link" pos="0 -0.00624 -0.1032">
                   <joint name="right_shoulder_yaw_joint" class="25Nm" axis="0 0 1" range="-2.618 2.618"/>
                   <inertial mass="0.734" pos="0.010773 0.002949 -0.072009" diaginertia="0.00106187 0.00103217 0.000400661" quat="0.687134 -0.0679942 -0.0964829 0.716879"/>
-                  <geom class="light" type="capsule" fromto="0 0 0 .012 0 -.07" size=".033"/>
+                  <geom class="light" fromto="0 0 0 .012 0 -.07" size=".033"/>
                   <geom class="solid" name="right_upper_arm" fromto="0 0 .09 .013 0 -.08" size=".033"/>
                   <body name="right_elbow_link" pos="0.015783 0 -0.080518">
                     <joint name="right_elbow_joint" class="25Nm" axis="0 1 0" range="-1.0472 2.0944"/>
                     <inertial mass="0.6" pos="0.064956 -0.004454 -0.010062" diaginertia="0.000443035 0.000421612 0.000259353" quat="0.388129 0.388821 0.636132 0.541765"/>
-                    <geom class="dark" type="cylinder" size=".029 .036" zaxis="0 1 0"/>
-                    <geom class="light" type="capsule" fromto=".025 0 -.01 .11 0 -.01" size=".031"/>
+                    <geom class="dark" type="cylinder" size=".022 .036" zaxis="0 1 0"/>
+                    <geom class="light" fromto=".025 0 -.01 .11 0 -.01" size=".031"/>
                     <geom class="solid" name="right_forearm" fromto=".01 0 -.01 .17 0 -.01" size=".03"/>
                     <body name="right_wrist_roll_link" pos="0.1 -0.00188791 -0.01">
                       <joint name="right_wrist_roll_joint" class="25Nm" axis="1 0 0" range="-1.97222 1.97222"/>
@@ -79,12 +79,12 @@
                       <body name="right_wrist_pitch_link" pos="0.038 0 0">
                         <joint name="right_wrist_pitch_joint" class="5Nm" axis="0 1 0" range="-1.61443 1.61443"/>
                         <inertial mass="0.48405" pos="0.0229999 0.00111685 -0.00111658" diaginertia="0.000430353 0.000429873 0.000164648" quat="0.643608 0.293036 0.661363 0.249998"/>
-                        <geom class="light" type="capsule" fromto="0 0 0 .055 0 0" size=".027"/>
+                        <geom class="light" fromto="0 0 0 .055 0 0" size=".027"/>
                         <body name="right_wrist_yaw_link" pos="0.046 0 0">
                           <joint name="right_wrist_yaw_joint" class="5Nm" axis="0 0 1" range="-1.61443 1.61443"/>
                           <inertial mass="0.254576" pos="0.0708244 -0.000191745 0.00161742" diaginertia="0.000646113 0.000559993 0.000147566" quat="0.493188 0.468078 0.526295 0.510571"/>
                           <geom class="dark" type="ellipsoid" pos=".105 .005 0" size=".068 .018 .04"/>
-                          <geom class="dark" type="capsule" fromto=".06 .005 .015 .105 .015 .052" size=".011"/>
+                          <geom class="dark" fromto=".06 .005 .015 .105 .015 .052" size=".011"/>
                           <geom class="solid" name="right_hand" fromto=".075 .004 0 .14 .012 0" size=".03"/>
                         </body>
                       </body>

@@ -13,7 +13,7 @@
       <default class="5Nm"><joint armature="0.00425" actuatorfrcrange="-5 5"/></default>
     </default>
     <default class="light">
-      <geom group="2" contype="0" conaffinity="0" material="light"/>
+      <geom group="2" type="capsule" contype="0" conaffinity="0" material="light"/>
       <default class="dark"><geom material="dark"/></default>
     </default>
     <default class="solid">
@@ -27,7 +27,7 @@
     <material name="light" rgba=".78 .79 .82 1" specular=".5" shininess=".5"/>
     <material name="dark" rgba=".16 .17 .19 1" specular=".3" shininess=".4"/>
     <material name="visor" rgba=".02 .02 .04 1" specular="1" shininess=".9"/>
-    <material name="glow" rgba=".2 .7 1 1" emission="1"/>
+    <material name="glow" rgba=".1 .5 1 1" emission=".8"/>
     <texture type="skybox" builtin="gradient" rgb1=".36 .48 .64" rgb2=".74 .8 .86" width="32"/>
     <texture name="floor" type="2d" builtin="checker" rgb1=".36 .42 .5" rgb2=".32 .38 .46" width="128" height="128"/>
     <material name="floor" texture="floor" texuniform="true" texrepeat="2 2" specular="0"/>
@@ -35,6 +35,7 @@
 
   <visual>
     <headlight ambient=".35 .35 .35" diffuse=".4 .4 .4" specular=".1 .1 .1"/>
+    <rgba haze=".55 .64 .75 1"/>
   </visual>
 
   <worldbody>
@@ -46,5 +47,7 @@
     <!-- These overlap at the joints between them. -->
     <exclude body1="pelvis" body2="left_hip_roll_link"/>
     <exclude body1="pelvis" body2="right_hip_roll_link"/>
+    <exclude body1="left_knee_link" body2="left_ankle_roll_link"/>
+    <exclude body1="right_knee_link" body2="right_ankle_roll_link"/>
   </contact>
 </mujocoinclude>
