@@ -1,0 +1,170 @@
+"""Base velocity and torso position, which the G1 has no sensor for. See docs/estimator.md.
+
+A Kalman filter on the IMU's velocity and the accelerometer's bias: the accelerometer predicts, and
+each loaded foot, taken to be at rest, measures. One covariance serves all three axes. It is in
+plain floats, since numpy is several times slower at this size.
+"""
+
+from __future__ import annotations
+
+from math import dist, hypot, inf, isfinite
+
+import numpy as np
+
+from rlrun.robots.legs import IMU_POSITION, TORSO_POSITION, Leg, Vector
+from rlrun.robots.robot import Robot
+from rlrun.robots.state import Array, RobotState
+
+GRAVITY = 9.81  # m/s²
+WEIGHT = 33 * GRAVITY  # N
+
+# Tuned on the starter skills, in simulation.
+ACCEL_NOISE = 0.4  # m/s²
+IMPACT_NOISE = 0.4  # the share of a jump in the accelerometer that may be aliasing
+BIAS_AT_START = 0.2  # m/s²
+BIAS_DRIFT = 0.04  # m/s² per √s
+FOOT_NOISE = 0.25  # of the velocity given by a foot that bears the whole weight, m/s
+SLIP_TIME = 0.05  # over which a foot's slip is averaged, s
+SETTLE_TIME = 0.3  # of the height towards the legs', and of a hanging robot's velocity, s
+MIN_LOAD = 20.0  # N
+CLEARANCE = 0.05  # a straight leg whose foot is this far above the other is unloaded, m
+MIN_STEP = 0.08  # a smaller change in the ground's height is taken for drift, m
+
+LOAD_TIME = 0.05  # over which the load on both feet is averaged, s
+MIN_SUPPORT = 0.3 * WEIGHT  # with less, the robot is in the air
+MAX_AIR_TIME = 1.0  # s
+MAX_SLIP = 0.4  # m/s
+MAX_SLIP_TIME = 0.5  # s
+
+ZERO = (0.0, 0.0, 0.0)
+_TORSO_FROM_IMU = tuple(np.subtract(TORSO_POSITION, IMU_POSITION).tolist())
+Rotation = tuple[Vector, Vector, Vector]  # rows; the last is the vertical in the pelvis frame
+
+
+class Estimator:
+    """Call `update` on every tick. It overwrites `lin_vel` and `torso_pos` in place."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._dt = robot.dt
+        self._legs = Leg(1), Leg(-1)
+        self._output = np.zeros(6)
+        self.lin_vel: Array = self._output[:3]  # of the pelvis origin in the pelvis frame, m/s
+        self.torso_pos: Array = self._output[3:]  # from the start, with the floor at z = 0, m
+        self.reset()
+
+    def reset(self) -> None:
+        self.doubt: str | None = None  # why the estimate cannot be trusted
+        self._output[:] = 0
+        self._position: Vector = ZERO  # of the IMU, in the world
+        self._velocity: Vector = ZERO
+        self._bias: Vector = ZERO
+        self._covariance = (0.01, 0.0, BIAS_AT_START**2)  # of velocity, of both, of bias
+        self._last_accel: Vector = (0.0, 0.0, GRAVITY)
+        self._slips = [ZERO, ZERO]
+        self._ground: float | None = None  # its height, once the robot has stood on it
+        self._support = self._air_time = self._slip_time = 0.0
+
+    def update(self, state: RobotState) -> None:
+        if state.accel is None or state.tau is None:
+            self.doubt = "the robot reports no acceleration or no torques"
+            return
+        q, dq, tau = state.q.tolist(), state.dq.tolist(), state.tau.tolist()
+        quat, gyro, accel = state.quat.tolist(), state.gyro.tolist(), state.accel.tolist()
+        if not isfinite(sum(q + dq + tau + quat + gyro + accel)):
+            self.doubt = "a sensor's reading is not a number"
+            return
+        rotation = _rotation(*quat)
+        up = rotation[2]
+        velocity = self._predict(rotation, accel)
+
+        feet = [leg.foothold(q, dq, gyro, up) for leg in self._legs]
+        lowest = max(feet[0][0], feet[1][0])
+        half_support = (
+            WEIGHT / GRAVITY * (up[0] * accel[0] + up[1] * accel[1] + up[2] * accel[2]) / 2
+        )
+        loads, least_slip = [], inf
+        for side, (depth, motion) in enumerate(feet):
+            load = self._legs[side].thrust(q, tau, half_support * (lowest - depth < CLEARANCE))
+            velocity, slip = self._correct(velocity, side, motion, load - MIN_LOAD)
+            loads.append(load)
+            least_slip = min(least_slip, slip)
+        self._judge(max(loads[0], 0.0) + max(loads[1], 0.0), least_slip)
+        self._advance(rotation, velocity, feet[loads[1] > loads[0]][0])
+
+        (vx, vy, vz), (wx, wy, wz), (ix, _, iz) = velocity, gyro, IMU_POSITION
+        (px, py, pz), (x, y, z) = self._position, _to_world(rotation, _TORSO_FROM_IMU)
+        self._output[:] = vx - wy * iz, vy - wz * ix + wx * iz, vz + wy * ix, px + x, py + y, pz + z
+
+    def _predict(self, rotation: Rotation, accel: Vector) -> Vector:
+        """The IMU's velocity one tick on, in the pelvis frame."""
+        dt, (vv, vb, bb) = self._dt, self._covariance
+        noise = ACCEL_NOISE**2 + (IMPACT_NOISE * dist(accel, self._last_accel)) ** 2
+        vv += ((noise + bb) * dt - 2 * vb) * dt
+        self._covariance, self._last_accel = (vv, vb - bb * dt, bb + BIAS_DRIFT**2 * dt), accel
+        (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation
+        (x, y, z), (ax, ay, az), (bx, by, bz) = self._velocity, accel, self._bias
+        z -= GRAVITY * dt
+        return (
+            xx * x + yx * y + zx * z + (ax - bx) * dt,
+            xy * x + yy * y + zy * z + (ay - by) * dt,
+            xz * x + yz * y + zz * z + (az - bz) * dt,
+        )
+
+    def _correct(
+        self, velocity: Vector, side: int, motion: Vector, load: float
+    ) -> tuple[Vector, float]:
+        """The velocity after hearing one foot, and that foot's slip (infinite if unloaded)."""
+        vx, vy, vz = velocity
+        x, y, z = vx + motion[0], vy + motion[1], vz + motion[2]  # the foothold over the ground
+        (sx, sy, sz), rate = self._slips[side], self._dt / SLIP_TIME
+        self._slips[side] = sx + rate * (x - sx), sy + rate * (y - sy), sz + rate * (z - sz)
+        if load <= 0:
+            return velocity, inf
+        slip = hypot(*self._slips[side])
+        (vv, vb, bb), (bx, by, bz) = self._covariance, self._bias
+        spread = vv + (FOOT_NOISE**2 + slip**2) * WEIGHT / load
+        gain, bias_gain = vv / spread, vb / spread
+        self._covariance = vv - gain * vv, vb - gain * vb, bb - bias_gain * vb
+        self._bias = bx - bias_gain * x, by - bias_gain * y, bz - bias_gain * z
+        return (vx - gain * x, vy - gain * y, vz - gain * z), slip
+
+    def _judge(self, load: float, least_slip: float) -> None:
+        dt = self._dt
+        self._support += (load - self._support) * dt / LOAD_TIME
+        self._air_time = self._air_time + dt if self._support < MIN_SUPPORT else 0.0
+        slipping = MAX_SLIP < least_slip < inf and not self._air_time
+        self._slip_time = max(self._slip_time + (dt if slipping else -dt), 0.0)
+        if self._air_time > MAX_AIR_TIME:
+            self.doubt = f"the feet have borne no weight for {MAX_AIR_TIME:g} s"
+        elif self._slip_time > MAX_SLIP_TIME:
+            self.doubt = f"the feet have been slipping for {MAX_SLIP_TIME:g} s"
+        else:
+            self.doubt = None
+
+    def _advance(self, rotation: Rotation, velocity: Vector, height: float) -> None:
+        """Move on by one tick. `height` is the IMU's above the more loaded foot."""
+        dt, rate = self._dt, self._dt / SETTLE_TIME
+        (px, py, pz), (x, y, z) = self._position, _to_world(rotation, velocity)
+        px, py, pz = px + x * dt, py + y * dt, pz + z * dt
+        if self._air_time > MAX_AIR_TIME:  # no jump lasts so long: it hangs, and goes nowhere
+            x, y, z, self._ground = x - rate * x, y - rate * y, z - rate * z, None
+        if self._ground is None:
+            pz, self._ground = height, None if self._air_time else 0.0
+        elif not self._air_time:
+            if abs(pz - height - self._ground) > MIN_STEP:
+                self._ground = pz - height
+            pz += rate * (self._ground + height - pz)
+        self._position, self._velocity = (px, py, pz), (x, y, z)
+
+
+def _rotation(w: float, x: float, y: float, z: float) -> Rotation:
+    return (
+        (1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
+        (2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
+        (2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
+    )
+
+
+def _to_world(rotation: Rotation, vector: Vector) -> Vector:
+    ((xx, xy, xz), (yx, yy, yz), (zx, zy, zz)), (x, y, z) = rotation, vector
+    return xx * x + xy * y + xz * z, yx * x + yy * y + yz * z, zx * x + zy * y + zz * z
