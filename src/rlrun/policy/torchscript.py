@@ -30,7 +30,7 @@ _EFFECTS = re.compile(
 
 
 def to_onnx(path: Path, inputs: int) -> Path:
-    """The network as `obs` -> `actions`, with any hidden state as `h_in`, `c_in` -> `h_out`, `c_out`.
+    """The network as `obs` -> `actions`, with its state as `h_in`, `c_in` -> `h_out`, `c_out`.
 
     A network that does not take `inputs` values is converted with the width that it does take.
     """

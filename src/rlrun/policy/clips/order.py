@@ -25,10 +25,10 @@ def joint_order(clip: Clip) -> tuple[str, ...] | None:
         errors = [
             _link_error(robot, clip.joint_pos[rows][:, r], clip.body_pos[rows]) for r in readings
         ]
-        winner = _decide(errors, fits=0.005, fails=0.01)
+        winner = _decide(errors, fits=0.01, margin=0.005)
     if winner is None:
         angles = clip.joint_pos[_spread(len(clip.joint_pos), 2000)]
-        winner = _decide([_excess(robot, angles[:, r]) for r in readings], fits=0.02, fails=0.03)
+        winner = _decide([_excess(robot, angles[:, r]) for r in readings], fits=0.15, margin=0.05)
     return None if winner is None else orders[winner]
 
 
@@ -36,10 +36,10 @@ def _spread(frames: int, count: int) -> Array:
     return np.linspace(0, frames - 1, min(frames, count)).astype(int)
 
 
-def _decide(errors: list[float], fits: float, fails: float) -> int | None:
+def _decide(errors: list[float], fits: float, margin: float) -> int | None:
     """One reading must fit, and the other must be far worse."""
     best, worst = sorted(errors)
-    return errors.index(best) if best < fits and worst > max(fails, 10 * best) else None
+    return errors.index(best) if best < fits and worst > 3 * best + margin else None
 
 
 def _excess(robot: Robot, angles: Array) -> float:
@@ -59,4 +59,5 @@ def _link_error(robot: Robot, angles: Array, stored: Array) -> float:
         between = np.linalg.norm(points[:, :, None] - points[:, None], axis=-1)
         return np.sort(between.reshape(len(points), -1))
 
-    return float(np.abs(distances(link_poses(robot, angles)[0]) - distances(stored)).mean())
+    qpos = np.hstack([np.tile([0, 0, 0, 1, 0, 0, 0], (len(angles), 1)), angles])
+    return float(np.abs(distances(link_poses(robot, qpos)[0]) - distances(stored)).mean())

@@ -6,10 +6,11 @@ import csv
 import math
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from rlrun.errors import bad_input
+from rlrun.errors import InputError, bad_input
 from rlrun.files import read_text
 from rlrun.policy.clip import Clip
 from rlrun.policy.clips.checks import MAX_MOTION_BYTES, Fields, QuaternionOrder, robots_by_joints
@@ -19,10 +20,12 @@ from rlrun.robots.state import Array
 ROOT_COLUMNS = 7
 MAX_LINES = 2_000_000
 MAX_LINE_LENGTH = 10_000
+BLOCK = 2000  # rows
 _FILLER = ' \t,;"'  # a spreadsheet writes an empty row as its separators
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
 _COUNTERS = {"", "unnamed0", "index", "frame", "step", "t", "time", "times", "timestamp"}
-_QUATERNION = re.compile(r"[a-z]*?(q|quat|quaternion|rot|rotation|ori|orientation)w?[wxyz]")
+_POSITION = re.compile(r"(root|base|pelvis)?(p|pos|position|t|trans|translation)?w?[xyz]")
+_QUATERNION = re.compile(r"[a-z]*?(q|quat|quaternion|rot|rotation|ori|orientation)w?[wxyz]|r[wxyz]")
 
 
 def read_csv(path: Path, quaternion: QuaternionOrder | None) -> Clip:
@@ -33,8 +36,9 @@ def read_csv(path: Path, quaternion: QuaternionOrder | None) -> Clip:
         raise bad_input(path, "size", found=found, expected=expected, fix="check the file")
     above, rows = _find_rows(path, lines)
     separator = _separator(lines[rows[0]])
-    table = _table(path, lines, rows, separator)
-    columns, order, names = _layout(path, lines, above, separator, table.shape[1])
+    widths = [len(_cells(lines[row], separator)) for row in rows[:9]]
+    width = max(widths, key=widths.count)
+    columns, order, names = _layout(path, lines, above, separator, width)
     if len(columns) - ROOT_COLUMNS not in robots_by_joints():
         counts = " or ".join(f"{ROOT_COLUMNS + joints}" for joints in robots_by_joints())
         raise bad_input(
@@ -42,8 +46,9 @@ def read_csv(path: Path, quaternion: QuaternionOrder | None) -> Clip:
             f"line {rows[0] + 1}",
             found=f"{len(columns)} columns",
             expected=f"{counts}: position (3), quaternion (4), then the G1's joints",
-            fix="remove other columns; a time or frame column may stay if a header names it",
+            fix="remove the other columns, or add a header that names each column",
         )
+    table = _table(path, lines, rows, separator, set(range(width)) - set(columns), width)
     position, rotation, joints = np.hsplit(table[:, columns], [3, ROOT_COLUMNS])
     values = {"position": position, "joints": joints}
     fields = Fields(path, values, lambda row: f"line {rows[row] + 1}")
@@ -63,7 +68,7 @@ def _find_rows(path: Path, lines: list[str]) -> tuple[list[int], list[int]]:
         words = re.split(r'[\s,;"]+', lines[index].strip(_FILLER))
         numbers = [word for word in words if _NUMBER.fullmatch(word)]
         numbering = len(words) > 3 and words == [str(n) for n in range(len(words))]  # from pandas
-        if 2 * len(numbers) > len(words) and not numbering and words[0][:1] != "#":
+        if 2 * len(numbers) > len(words) and not numbering and words[0] != "#":
             return filled[:start], [i for i in filled[start:] if not lines[i].startswith("# ")]
     found, fix = "no rows of numbers at its start", "check that this is a motion"
     raise bad_input(path, "contents", found=found, expected="a row per frame", fix=fix)
@@ -81,34 +86,47 @@ def _cells(line: str, separator: str | None) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator or " "))]
 
 
-def _table(path: Path, lines: list[str], rows: list[int], separator: str | None) -> Array:
+def _table(
+    path: Path,
+    lines: list[str],
+    rows: list[int],
+    separator: str | None,
+    ignored: set[int],
+    width: int,
+) -> Array:
     # Where commas do not separate cells they are decimal commas.
     comma = "," if separator == "," else "."
     texts = [lines[row].rstrip(" \t,;").replace(",", comma) for row in rows]
-    try:
-        table = np.loadtxt(texts, delimiter=separator, comments=None, quotechar='"', ndmin=2)
-        if np.isfinite(table).all() and len(table) == len(rows):
-            return table
-    except ValueError:
-        pass
-    # Slower, but it can say where the fault is.
-    widths = [len(_cells(text, separator)) for text in texts[:9]]
-    width = max(widths, key=widths.count)
-    for row, text in zip(rows, texts, strict=True):
-        cells = _cells(text, separator)
-        place, fix = f"line {row + 1}", "correct that line, or write the motion again"
-        for column, cell in enumerate(cells, 1):
-            if not _NUMBER.fullmatch(cell) or not math.isfinite(float(cell)):
-                found = repr(cell[:40]) if cell else "an empty cell"
-                if "," in cell:
-                    fix = "with decimal commas, separate the cells by semicolons"
-                place += f", column {column}"
-                raise bad_input(path, place, found=found, expected="a finite number", fix=fix)
-        if len(cells) != width:
-            found, expected = f"{len(cells)} values", f"{width}, as in the other rows"
-            raise bad_input(path, place, found=found, expected=expected, fix=fix)
-    found, fix = "stray quotes or digits other than 0-9", "save it as plain CSV"
-    raise bad_input(path, "contents", found=found, expected="plain numbers", fix=fix)
+
+    def parse(block: list[str]) -> Array | None:
+        skip: Any = dict.fromkeys(ignored, lambda _: 0.0)
+        try:
+            table = np.loadtxt(
+                block, delimiter=separator, comments=None, quotechar='"', ndmin=2, converters=skip
+            )
+        except ValueError:
+            return None
+        return table if table.shape == (len(block), width) and np.isfinite(table).all() else None
+
+    table = np.empty((len(rows), width))
+    for start in range(0, len(rows), BLOCK):  # in blocks, so that a fault is quickly found
+        if (values := parse(texts[start : start + BLOCK])) is None:
+            bad = next((n for n in range(start, len(rows)) if parse([texts[n]]) is None), start)
+            raise _bad_row(path, rows[bad] + 1, _cells(texts[bad], separator), ignored, width)
+        table[start : start + BLOCK] = values
+    return table
+
+
+def _bad_row(path: Path, line: int, cells: list[str], ignored: set[int], width: int) -> InputError:
+    place, fix = f"line {line}", "correct that line, or write the motion again"
+    for column, cell in enumerate(cells):
+        if column not in ignored and not (_NUMBER.fullmatch(cell) and math.isfinite(float(cell))):
+            place, found = f"{place}, column {column + 1}", repr(cell[:40]) if cell else "nothing"
+            if "," in cell:
+                fix = "with decimal commas, separate the cells by semicolons"
+            return bad_input(path, place, found=found, expected="a finite number", fix=fix)
+    found, expected = f"{len(cells)} values", f"{width} plain numbers, as in the other rows"
+    return bad_input(path, place, found=found, expected=expected, fix=fix)
 
 
 def _layout(
@@ -125,21 +143,28 @@ def _layout(
         return list(range(width)), "xyzw", []
     row = max(headers, key=lambda row: len(set(headers[row])))  # not a row of units or groups
     place, fix = f"header, line {row + 1}", "correct the header, or remove it"
-    if len(headers[row]) != width:
-        found, expected = f"{len(headers[row])} names", f"{width}, one for each column"
+    if len(headers[row]) != width or 2 * len(set(headers[row])) < width:  # or a row of "#N/A"
+        found = f"{len(headers[row])} names, {len(set(headers[row]))} of them different"
+        expected = f"{width}, one for each column"
         raise bad_input(path, place, found=found, expected=expected, fix=fix)
     keys = [re.sub(r"[(\[].*|[\W_]", "", cell.lower()) for cell in headers[row]]
     stems = {name.removesuffix("_joint").replace("_", ""): name for name in sdk_joint_names()}
     named = {n: name for n, key in enumerate(keys) for stem, name in stems.items() if stem in key}
     columns = [n for n, key in enumerate(keys) if key not in _COUNTERS]
     others = [n for n in columns if n not in named]
-    root = others[:ROOT_COLUMNS]
+    if len(named) in robots_by_joints() and len(others) > ROOT_COLUMNS:  # more than a motion needs
+        others = [
+            n for n in others if _POSITION.fullmatch(keys[n]) or _QUATERNION.fullmatch(keys[n])
+        ]
+        columns, root = sorted([*others, *named]), others
+    else:
+        root = others[:ROOT_COLUMNS]
     joints = [n for n in columns if n not in root]
     rotation = [n for n in root if _QUATERNION.fullmatch(keys[n])] or root[3:]
     position = [n for n in root if n not in rotation]
     order = "".join(keys[n][-1:] for n in rotation)
     if len(rotation) != 4 or len(position) != 3:
-        found = ", ".join(headers[row][n] for n in root)
+        found = ", ".join(headers[row][n] for n in root) or "neither"
         expected = "the root's position (3 columns) and quaternion (4)"
         raise bad_input(path, place, found=found, expected=expected, fix=fix)
     if sorted(keys[n][-1:] for n in position) == list("xyz"):
