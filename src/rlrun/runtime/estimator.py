@@ -20,11 +20,12 @@ WEIGHT = 33 * GRAVITY  # N
 
 # Tuned on the starter skills, in simulation.
 ACCEL_NOISE = 0.4  # m/s²
-IMPACT_NOISE = 0.4  # the share of a jump in the accelerometer that may be aliasing
+IMPACT_NOISE = 0.2  # the share of a jump in the accelerometer that may be aliasing
 BIAS_AT_START = 0.2  # m/s²
-BIAS_DRIFT = 0.04  # m/s² per √s
+BIAS_DRIFT = 0.06  # m/s² per √s
 FOOT_NOISE = 0.25  # of the velocity given by a foot that bears the whole weight, m/s
-SLIP_TIME = 0.05  # over which a foot's slip is averaged, s
+ANGLE_TIME = 0.025  # beyond which joint angles are trusted more than joint speeds, s
+SLIP_TIME = 0.03  # over which a foot's slip is averaged, s
 SETTLE_TIME = 0.3  # of the height towards the legs', and of a hanging robot's velocity, s
 MIN_LOAD = 20.0  # N
 CLEARANCE = 0.05  # a straight leg whose foot is this far above the other is unloaded, m
@@ -61,6 +62,7 @@ class Estimator:
         self._covariance = (0.01, 0.0, BIAS_AT_START**2)  # of velocity, of both, of bias
         self._last_accel: Vector = (0.0, 0.0, GRAVITY)
         self._slips = [ZERO, ZERO]
+        self._angles: list[float] = []
         self._ground: float | None = None  # its height, once the robot has stood on it
         self._support = self._air_time = self._slip_time = 0.0
 
@@ -73,6 +75,7 @@ class Estimator:
         if not isfinite(sum(q + dq + tau + quat + gyro + accel)):
             self.doubt = "a sensor's reading is not a number"
             return
+        dq = self._joint_speeds(q, dq)
         rotation = _rotation(*quat)
         up = rotation[2]
         velocity = self._predict(rotation, accel)
@@ -94,6 +97,16 @@ class Estimator:
         (vx, vy, vz), (wx, wy, wz), (ix, _, iz) = velocity, gyro, IMU_POSITION
         (px, py, pz), (x, y, z) = self._position, _to_world(rotation, _TORSO_FROM_IMU)
         self._output[:] = vx - wy * iz, vy - wz * ix + wx * iz, vz + wy * ix, px + x, py + y, pz + z
+
+    def _joint_speeds(self, q: Vector, dq: Vector) -> Vector:
+        """The legs' speeds, nudged so that they add up to the angles and their noise cancels."""
+        dt, speeds = self._dt, []
+        self._angles = angles = self._angles or list(q[:12])
+        for joint, angle in enumerate(angles):
+            speed = dq[joint] + (q[joint] - angle - dq[joint] * dt) / ANGLE_TIME
+            angles[joint] = angle + speed * dt
+            speeds.append(speed)
+        return speeds
 
     def _predict(self, rotation: Rotation, accel: Vector) -> Vector:
         """The IMU's velocity one tick on, in the pelvis frame."""
