@@ -113,6 +113,7 @@ def test_the_stored_quaternion_order_can_be_overridden(read):
         (changed(4, 3, "2"), "quaternion, line 5"),
         (text(ROWS[:1]), "at least 2"),
         (text([HEADER]), "no rows"),
+        ("x,y,z,qw,qx,qy,qz,joints\n" + text(ROWS), "8 names"),
         (text([row[:-1] for row in ROWS]), "35 columns"),
         (text([[*row[:7], *["40"] * 29] for row in ROWS]), "degrees"),
         (text([HEADER, *ROWS]).replace("right_knee", "left_knee"), "left_knee_joint twice"),

@@ -52,7 +52,8 @@ def test_tables_are_found_behind_casts_in_constants_and_initializers(tmp_path):
         "Cast constant -> cast",
         "Gather cast time_step -> gathered",
         "Identity gathered -> a",
-        "GatherND table time_step -> b",
+        helper.make_node("Transpose", ["table"], ["unturned"], perm=[0, 1]),
+        "GatherND unturned time_step -> b",
         "Gather obs index -> c",
         "Gather table index -> d",
     ]

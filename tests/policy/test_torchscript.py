@@ -2,6 +2,7 @@ import io
 import subprocess
 import sys
 import zipfile
+from operator import attrgetter
 
 import numpy as np
 import onnxruntime
@@ -100,6 +101,10 @@ def convert(module, inputs=7):
     return onnxruntime.InferenceSession(torch_export.convert(archive(module), inputs))
 
 
+def nested():
+    return nn.Sequential(nn.Sequential(Gru()), nn.Tanh())
+
+
 def mlp():
     return nn.Sequential(nn.Linear(7, 5), nn.ELU(), nn.LayerNorm(5), nn.Linear(5, 3))
 
@@ -120,6 +125,7 @@ def assert_same_over_a_sequence(session, module):
         (Lstm, ["short", "lasting"], "hc"),
         (Gru, ["memory"], "h"),
         (History, ["frames"], "h"),
+        (nested, ["0.0.memory"], "h"),
     ],
 )
 def test_hidden_state_becomes_explicit_and_starts_from_zero(build, state, names):
@@ -130,7 +136,7 @@ def test_hidden_state_becomes_explicit_and_starts_from_zero(build, state, names)
     assert outputs == ["actions", *(f"{n}_out" for n in names)]
     assert all(isinstance(size, int) for value in session.get_outputs() for size in value.shape)
     for name in state:
-        getattr(module, name).zero_()
+        attrgetter(name)(module).zero_()
     assert_same_over_a_sequence(session, module)
 
 

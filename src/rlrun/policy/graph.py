@@ -124,7 +124,7 @@ class _Graph:
 
     def origin(self, name: str) -> str:
         for _ in self.makers:  # bounded, as a damaged graph may have a cycle
-            if name not in self.makers or self.makers[name].op_type not in _SAME_VALUES:
+            if name not in self.makers or not _keeps_values(self.makers[name]):
                 break
             name = self.makers[name].input[0]
         return name
@@ -141,6 +141,12 @@ class _Graph:
         if any(operand is None for operand in operands):
             return None
         return np.asarray(_ARITHMETIC[node.op_type](*operands))  # type: ignore[operator]
+
+
+def _keeps_values(node: Any) -> bool:
+    if node.op_type == "Transpose":  # the dynamo exporter wraps a lookup in idle ones
+        return any(list(a.ints) == sorted(a.ints) for a in node.attribute)
+    return node.op_type in _SAME_VALUES
 
 
 def _stored(graph: Any) -> dict[str, Any]:

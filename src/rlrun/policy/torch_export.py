@@ -23,8 +23,7 @@ def convert(archive: bytes, inputs: int) -> bytes:
             io.BytesIO(archive), map_location="cpu", _restore_shapes=shapes
         ).eval()
 
-    # The optimizing executor would fuse operators out of the recorder's sight.
-    with torch.no_grad(), torch.jit.optimized_execution(False):
+    with torch.no_grad():
         obs = torch.zeros(1, _width(load(shapes=True), inputs))
         network = load()
         state = _state(network, obs)
@@ -32,7 +31,7 @@ def convert(archive: bytes, inputs: int) -> bytes:
         names = ["h", "c", *(f"state{n}" for n in range(2, len(state)))][: len(state)]
         converted = io.BytesIO()
         torch.onnx.export(
-            _with_explicit_state(network, state, example) if state else network,
+            _with_explicit_state(load(), state, example) if state else load(),
             example,
             converted,  # type: ignore[arg-type]
             input_names=["obs", *(f"{name}_in" for name in names)],
@@ -104,6 +103,7 @@ def _with_explicit_state(
 
     Exported as it is, the network would convert without an error and never update its state.
     """
+    from torch._decomp import get_decompositions
     from torch.fx.experimental.proxy_tensor import make_fx
 
     modules = dict(network.named_modules())
@@ -116,6 +116,7 @@ def _with_explicit_state(
     # The exporter loses writes through views, so they are first rewritten as plain arithmetic.
     aten = torch.ops.aten
     plain = {
+        **get_decompositions([aten.native_batch_norm, aten.native_layer_norm]),
         aten.copy.default: lambda old, new, *_: (
             new if new.shape == old.shape else new.expand(old.shape)
         ).to(old.dtype),
@@ -124,7 +125,8 @@ def _with_explicit_state(
             old, new.unsqueeze(dim), dim, index, index + 1 or None
         ),
     }
-    with torch.backends.mkldnn.flags(enabled=False):  # ONNX lacks its fused layers
+    # Both would fuse operators into ones that ONNX lacks.
+    with torch.backends.mkldnn.flags(enabled=False), torch.jit.optimized_execution(False):
         return make_fx(torch.func.functionalize(step), plain)(*example)
 
 

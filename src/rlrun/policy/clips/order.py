@@ -25,10 +25,14 @@ def joint_order(clip: Clip) -> tuple[str, ...] | None:
         errors = [
             _link_error(robot, clip.joint_pos[rows][:, r], clip.body_pos[rows]) for r in readings
         ]
-        winner = _decide(errors, fits=0.01, margin=0.005)
+        winner = _decide(errors, fits=0.01, margin=0.001)
     if winner is None:
         angles = clip.joint_pos[_spread(len(clip.joint_pos), 2000)]
-        winner = _decide([_excess(robot, angles[:, r]) for r in readings], fits=0.15, margin=0.05)
+        excesses = [_excess(robot, angles[:, r]) for r in readings]
+        winner = _decide(excesses, fits=0.15, margin=0.05)
+        likelier = _decide([_contortion(angles[:, r]) for r in readings], fits=0.6, margin=0.5)
+        if winner is None and likelier is not None and excesses[likelier] == min(excesses):
+            winner = likelier
     return None if winner is None else orders[winner]
 
 
@@ -46,6 +50,13 @@ def _excess(robot: Robot, angles: Array) -> float:
     """How far a frame's joints are beyond their limits in all, on average, rad."""
     beyond = np.maximum(robot.lower_limits - angles, angles - robot.upper_limits) - LIMIT_SLACK
     return float(np.maximum(beyond, 0).sum(1).mean())
+
+
+def _contortion(angles: Array) -> float:
+    """How unlike a person's the legs are on average: uneven, splayed or twisted, rad."""
+    legs = angles[:, :12].mean(0).reshape(2, 6)
+    (left, right), sideways = legs[:, [0, 3, 4]], legs[:, [1, 2, 5]]  # pitch; roll and yaw
+    return float(np.abs(left - right).sum() + np.abs(sideways).sum())
 
 
 def _link_error(robot: Robot, angles: Array, stored: Array) -> float:

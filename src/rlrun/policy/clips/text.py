@@ -24,6 +24,7 @@ BLOCK = 2000  # rows
 _FILLER = ' \t,;"'  # a spreadsheet writes an empty row as its separators
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
 _COUNTERS = {"", "unnamed0", "index", "frame", "step", "t", "time", "times", "timestamp"}
+_NAMES_COLUMNS = re.compile(r"knee.*knee|(q|quat|rot)_?w\b", re.IGNORECASE)
 _POSITION = re.compile(r"(root|base|pelvis)?(p|pos|position|t|trans|translation)?w?[xyz]")
 _QUATERNION = re.compile(r"[a-z]*?(q|quat|quaternion|rot|rotation|ori|orientation)w?[wxyz]|r[wxyz]")
 
@@ -83,7 +84,8 @@ def _separator(row: str) -> str | None:
 
 def _cells(line: str, separator: str | None) -> list[str]:
     line = line.rstrip(f" \t{separator or ''}") if separator else " ".join(line.split())
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator or " "))]
+    reader = csv.reader([line.replace("\0", "?")], delimiter=separator or " ")  # 3.10 fails on NUL
+    return [cell.strip() for cell in next(reader)]
 
 
 def _table(
@@ -137,7 +139,7 @@ def _layout(
     headers = {
         row: cells
         for row, cells in headers.items()
-        if len(cells) == width or re.search("knee.*knee", lines[row], re.IGNORECASE)
+        if len(cells) == width or _NAMES_COLUMNS.search(lines[row])
     }
     if not headers:
         return list(range(width)), "xyzw", []
