@@ -115,11 +115,14 @@ def _with_explicit_state(
 
     # The exporter loses writes through views, so they are first rewritten as plain arithmetic.
     aten = torch.ops.aten
-    plain = {
+    plain: dict[Any, Any] = {
         **get_decompositions([aten.native_batch_norm, aten.native_layer_norm]),
         aten.copy.default: lambda old, new, *_: (
             new if new.shape == old.shape else new.expand(old.shape)
         ).to(old.dtype),
+        aten._to_copy.default: lambda value, dtype=None, **_: (
+            value if dtype in (None, value.dtype) else NotImplemented
+        ),
         aten.slice_scatter.default: _slice_scatter,
         aten.select_scatter.default: lambda old, new, dim, index: _slice_scatter(
             old, new.unsqueeze(dim), dim, index, index + 1 or None
