@@ -20,13 +20,17 @@ WEIGHT = 33 * GRAVITY  # N
 
 # Tuned on the starter skills, in simulation.
 ACCEL_NOISE = 0.4  # m/s²
-IMPACT_NOISE = 0.2  # the share of a jump in the accelerometer that may be aliasing
+IMPACT_NOISE = 0.3  # the share of a jump in the accelerometer that may be aliasing
 BIAS_AT_START = 0.2  # m/s²
 BIAS_DRIFT = 0.06  # m/s² per √s
 FOOT_NOISE = 0.25  # of the velocity given by a foot that bears the whole weight, m/s
 ANGLE_TIME = 0.025  # beyond which joint angles are trusted more than joint speeds, s
+SHOCK_START = 12.0  # of acceleration; above it soles and ground give way, m/s²
+SHOCK_NOISE = 0.06  # of a foot, in m/s per m/s² above that
+SHOCK_TIME = 0.05  # over which they come to rest again, s
 SLIP_TIME = 0.03  # over which a foot's slip is averaged, s
-SETTLE_TIME = 0.3  # of the height towards the legs', and of a hanging robot's velocity, s
+HANGING_NOISE = 1.0  # of taking a hanging robot to be at rest, m/s
+HEIGHT_TIME = 0.3  # over which the height settles on what the legs say, s
 MIN_LOAD = 20.0  # N
 CLEARANCE = 0.05  # a straight leg whose foot is this far above the other is unloaded, m
 MIN_STEP = 0.08  # a smaller change in the ground's height is taken for drift, m
@@ -46,7 +50,9 @@ class Estimator:
     """Call `update` on every tick. It overwrites `lin_vel` and `torso_pos` in place."""
 
     def __init__(self, robot: Robot) -> None:
-        self._dt = robot.dt
+        self._robot, self._dt = robot, robot.dt
+        self._twin: Estimator | None = None
+        self._last_state: RobotState | None = None
         self._legs = Leg(1), Leg(-1)
         self._output = np.zeros(6)
         self.lin_vel: Array = self._output[:3]  # of the pelvis origin in the pelvis frame, m/s
@@ -64,9 +70,16 @@ class Estimator:
         self._slips = [ZERO, ZERO]
         self._angles: list[float] = []
         self._ground: float | None = None  # its height, once the robot has stood on it
-        self._support = self._air_time = self._slip_time = 0.0
+        self._shock = self._support = self._air_time = self._slip_time = 0.0
+
+    def warm(self) -> None:
+        """Pull `update` into the processor's caches, by way of a twin. It leaves no trace."""
+        if self._last_state:
+            self._twin = self._twin or Estimator(self._robot)
+            self._twin.update(self._last_state)
 
     def update(self, state: RobotState) -> None:
+        self._last_state = state
         if state.accel is None or state.tau is None:
             self.doubt = "the robot reports no acceleration or no torques"
             return
@@ -92,6 +105,8 @@ class Estimator:
             loads.append(load)
             least_slip = min(least_slip, slip)
         self._judge(max(loads[0], 0.0) + max(loads[1], 0.0), least_slip)
+        if self._air_time > MAX_AIR_TIME and 2 * half_support > MIN_SUPPORT:  # held, not falling
+            velocity, self._ground = self._fuse(velocity, velocity, HANGING_NOISE**2), None
         self._advance(rotation, velocity, feet[loads[1] > loads[0]][0])
 
         (vx, vy, vz), (wx, wy, wz), (ix, _, iz) = velocity, gyro, IMU_POSITION
@@ -114,6 +129,7 @@ class Estimator:
         noise = ACCEL_NOISE**2 + (IMPACT_NOISE * dist(accel, self._last_accel)) ** 2
         vv += ((noise + bb) * dt - 2 * vb) * dt
         self._covariance, self._last_accel = (vv, vb - bb * dt, bb + BIAS_DRIFT**2 * dt), accel
+        self._shock = max(hypot(*accel) - SHOCK_START, self._shock * (1 - dt / SHOCK_TIME))
         (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation
         (x, y, z), (ax, ay, az), (bx, by, bz) = self._velocity, accel, self._bias
         z -= GRAVITY * dt
@@ -134,12 +150,17 @@ class Estimator:
         if load <= 0:
             return velocity, inf
         slip = hypot(*self._slips[side])
+        variance = (FOOT_NOISE**2 + slip**2 + (SHOCK_NOISE * self._shock) ** 2) * WEIGHT / load
+        return self._fuse(velocity, (x, y, z), variance), slip
+
+    def _fuse(self, velocity: Vector, excess: Vector, variance: float) -> Vector:
+        """Take in a measurement that `velocity` exceeds by `excess`."""
+        (vx, vy, vz), (x, y, z) = velocity, excess
         (vv, vb, bb), (bx, by, bz) = self._covariance, self._bias
-        spread = vv + (FOOT_NOISE**2 + slip**2) * WEIGHT / load
-        gain, bias_gain = vv / spread, vb / spread
+        gain, bias_gain = vv / (vv + variance), vb / (vv + variance)
         self._covariance = vv - gain * vv, vb - gain * vb, bb - bias_gain * vb
         self._bias = bx - bias_gain * x, by - bias_gain * y, bz - bias_gain * z
-        return (vx - gain * x, vy - gain * y, vz - gain * z), slip
+        return vx - gain * x, vy - gain * y, vz - gain * z
 
     def _judge(self, load: float, least_slip: float) -> None:
         dt = self._dt
@@ -156,11 +177,9 @@ class Estimator:
 
     def _advance(self, rotation: Rotation, velocity: Vector, height: float) -> None:
         """Move on by one tick. `height` is the IMU's above the more loaded foot."""
-        dt, rate = self._dt, self._dt / SETTLE_TIME
+        dt, rate = self._dt, self._dt / HEIGHT_TIME
         (px, py, pz), (x, y, z) = self._position, _to_world(rotation, velocity)
         px, py, pz = px + x * dt, py + y * dt, pz + z * dt
-        if self._air_time > MAX_AIR_TIME:  # no jump lasts so long: it hangs, and goes nowhere
-            x, y, z, self._ground = x - rate * x, y - rate * y, z - rate * z, None
         if self._ground is None:
             pz, self._ground = height, None if self._air_time else 0.0
         elif not self._air_time:

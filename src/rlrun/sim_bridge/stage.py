@@ -102,10 +102,14 @@ class Stage:
                 shape.mat = FLATTEN @ shape.mat
 
     def _write(self, text: str, viewport: mujoco.MjrRect, at_top: bool) -> None:
-        """Line by line on a dark band, since MuJoCo's own overlay stops at 500 characters."""
+        """On a dark band, with short lines side by side. MuJoCo's overlay holds too little."""
         columns = max(viewport.width // int(self.context.charWidth[ord("n")]) - 2, 1)
         text = text.encode("ascii", "replace").decode()  # all that the font has
-        lines = [part for line in text.splitlines() for part in textwrap.wrap(line, columns)]
+        entries = "    ".join(line.replace(" ", "\0") for line in text.splitlines())
+        lines = [
+            line.replace("\0", " ")
+            for line in textwrap.wrap(entries, columns, break_on_hyphens=False)
+        ]
         if not lines:
             return
         pitch = self.context.charHeight + 2
