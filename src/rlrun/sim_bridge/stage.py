@@ -7,6 +7,7 @@ import textwrap
 import mujoco
 import numpy as np
 
+from rlrun.robots import rotations
 from rlrun.robots.state import Array
 from rlrun.sim_bridge.scene import GANTRY, Scene
 from rlrun.sim_bridge.view import Pose
@@ -16,6 +17,7 @@ SHADOW_RGBA = (0.14, 0.17, 0.22, 1.0)
 FLATTEN = np.array([[1, 0, -0.3], [0, 1, -0.3], [0, 0, 1e-4]])  # along the light, to the ground
 HIDDEN_GROUP = 3
 CAMERA_FOLLOW = 0.15  # the share of its lag that the camera makes up in a frame
+CAMERA_TURN = 0.015  # likewise in heading: slow, so that the robot is seen to turn
 CAMERA_MAX_LAG = 0.3  # m
 MARGIN = 6  # around text, pixels
 
@@ -39,12 +41,13 @@ class Stage:
         self._shapes.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
         self._shapes.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
         self._camera = mujoco.MjvCamera()
-        self._camera.azimuth, self._camera.elevation, self._camera.distance = 145, -12, 2.6
+        self._camera.elevation, self._camera.distance = -12, 2.6
+        self._heading, self._azimuth = 0.0, 145.0  # the robot's, smoothed; the camera's from that
         self.context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
 
     def orbit(self, right: float, down: float) -> None:
         """In degrees."""
-        self._camera.azimuth -= right
+        self._azimuth -= right
         self._camera.elevation = np.clip(self._camera.elevation - down, -89, 5)
 
     def zoom(self, factor: float) -> None:
@@ -52,7 +55,10 @@ class Stage:
 
     def draw(self, pose: Pose, viewport: mujoco.MjrRect, help_text: str = "") -> None:
         model, camera = self._scene.model, self._camera
-        pelvis = np.nan_to_num(pose.qpos[self._scene.root_qpos][:3])
+        pelvis, quat = np.split(np.nan_to_num(pose.qpos[self._scene.root_qpos]), [3])
+        turn = (np.degrees(rotations.heading(quat)) - self._heading + 180) % 360 - 180
+        self._heading += CAMERA_TURN * turn
+        camera.azimuth = self._heading + self._azimuth
         lag = (camera.lookat - pelvis) * (1 - CAMERA_FOLLOW)
         camera.lookat = pelvis + lag.clip(-CAMERA_MAX_LAG, CAMERA_MAX_LAG)
 
