@@ -56,7 +56,7 @@ class Stage:
     def draw(self, pose: Pose, viewport: mujoco.MjrRect, help_text: str = "") -> None:
         model, camera = self._scene.model, self._camera
         pelvis, quat = np.split(np.nan_to_num(pose.qpos[self._scene.root_qpos]), [3])
-        turn = (np.degrees(rotations.heading(quat)) - self._heading + 180) % 360 - 180
+        turn = (float(np.degrees(rotations.heading(quat))) - self._heading + 180) % 360 - 180
         self._heading += CAMERA_TURN * turn
         camera.azimuth = self._heading + self._azimuth
         lag = (camera.lookat - pelvis) * (1 - CAMERA_FOLLOW)
