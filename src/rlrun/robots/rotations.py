@@ -51,5 +51,7 @@ def slerp(a: Array, b: Array, fraction: Array) -> Array:
     turns = np.arccos(np.minimum(np.abs(cosine), 1)) / np.pi
     far = fraction[..., None]
     near = 1 - far
-    blend = near * np.sinc(near * turns) * a + np.copysign(1, cosine) * far * np.sinc(far * turns) * b
+    blend = (
+        near * np.sinc(near * turns) * a + np.copysign(1, cosine) * far * np.sinc(far * turns) * b
+    )
     return blend / np.linalg.norm(blend, axis=-1, keepdims=True)

@@ -8,13 +8,13 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from rlrun.errors import bad_input
+from rlrun.errors import InputError, bad_input
 from rlrun.files import MEGABYTE, check_file
+from rlrun.robots.legs import IMU_POSITION
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array
 
 PHYSICS_STEPS_PER_TICK = 2
-IMU_POSITION = (0.04525, 0.0, -0.08339)  # in the pelvis, m
 GANTRY = "rlrun_gantry"
 ACCELEROMETER = "rlrun_accelerometer"
 
@@ -61,9 +61,9 @@ def load_scene(robot: Robot, path: Path | None = None) -> Scene:
         spec.option.timestep = robot.dt / PHYSICS_STEPS_PER_TICK
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         model = spec.compile()
+    except InputError:
+        raise
     except ValueError as error:
-        if hasattr(error, "fix"):
-            raise
         found = " ".join(str(error).split())
         raise bad_input(path, "MJCF", found=found, expected="a model", fix="correct it") from None
 
@@ -150,6 +150,7 @@ def _add_gantry(spec: mujoco.MjSpec, torso: str) -> None:
             fromto=[*start, *end],
             size=[radius, 0, 0],
             rgba=[0.95, 0.6, 0.1, 1],
+            density=0,
             contype=0,
             conaffinity=0,
             group=2,

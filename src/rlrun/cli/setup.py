@@ -1,0 +1,72 @@
+"""What a run needs in simulation and on hardware alike, loaded before anything moves."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from rlrun.cli.options import tell_notes
+from rlrun.cli.table import load_skills
+from rlrun.fsm.skills import Skills
+from rlrun.runtime.desk import Desk
+from rlrun.runtime.keys import bindings
+from rlrun.runtime.script import Line, Script, demo, read_script
+from rlrun.runtime.terminal import Keyboard
+
+
+@dataclass
+class Outcome:
+    """A run's JSON."""
+
+    states: list[str]
+    fault: str | None
+    sim_time_s: float  # ticks times their period, on hardware too
+    loop_wall_s: float
+
+
+@dataclass
+class Setup:
+    args: argparse.Namespace
+    skills: Skills
+    lines: list[Line] | None
+    script: Script | None = None
+
+    @contextmanager
+    def desk(self) -> Iterator[Desk]:
+        """Open the terminal and every other input and display. The terminal is restored on exit."""
+        with closing(Desk(self.skills)) as desk:
+            desk.inputs.append(Keyboard())
+            for row in [
+                ("", "keyboard", "gamepad or remote"),
+                *bindings(self.skills, self.args.real),
+            ]:
+                desk.say("  {:20} {:20} {}".format(*row).rstrip())
+            yield desk
+
+    def start_script(self, desk: Desk) -> None:
+        """Begin --demo or --script, if either was given. Call it once the loop is in control."""
+        if self.lines is not None:
+            self.script = Script(self.lines, self.skills, lambda: desk.states[-1], self.args.real)
+            desk.inputs.insert(0, self.script)
+
+    def outcome(self, desk: Desk, ticks: int, wall_s: float, fault: str | None = None) -> Outcome:
+        fault = desk.first_fault or fault
+        if not fault and self.script and self.script.failure:
+            fault = f"the script was given up: {self.script.failure}"
+            desk.say(fault)
+        return Outcome(desk.states, fault, round(ticks * self.skills.robot.dt, 6), wall_s)
+
+
+def prepare(args: argparse.Namespace) -> Setup:
+    skills = load_skills(args)
+    for skill in skills.all:
+        tell_notes(skill.name, skill.spec.draft.notes)
+        if absent := [name for name in skill.spec.joints if name not in skills.robot.joint_names]:
+            note = f"made for {skill.spec.robot.name}; {len(absent)} of its joints are not on {args.robot}"
+            tell_notes(
+                skill.name, [f"{note}. `rlrun validate --robot {args.robot}` tells if it copes"]
+            )
+    lines = demo(skills) if args.demo else read_script(args.script, skills) if args.script else None
+    return Setup(args, skills, lines)

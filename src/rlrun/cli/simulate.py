@@ -1,0 +1,200 @@
+"""`--sim mujoco`: the tick in lockstep with physics, so that pacing never changes the run."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import time
+from contextlib import ExitStack, closing
+
+import numpy as np
+
+from rlrun.cli.setup import Outcome, Setup
+from rlrun.fsm.events import Event
+from rlrun.runtime.controller import Controller
+from rlrun.runtime.desk import Desk
+from rlrun.runtime.frames import fill_frame, frame_dtype
+from rlrun.runtime.keys import Keys, bindings
+from rlrun.runtime.operator import Operator, Reading
+from rlrun.runtime.terminal import Keyboard
+from rlrun.sim_bridge.scene import load_scene
+from rlrun.sim_bridge.simulator import FALLEN_HEIGHT, Simulator
+from rlrun.sim_bridge.video import Video
+from rlrun.sim_bridge.view import Pose
+from rlrun.sim_bridge.window import Window, has_display
+
+POLL_TICKS = 4  # inputs are read every 20 ms
+VIDEO_TICKS = 8  # 25 frames a second
+FALL_CHECK_TICKS = 40
+_BATCH = 64  # frames handed to a recorder at once
+_MAX_LAG_S = 0.1  # beyond which lost time is given up, not caught up
+
+
+class Simulation:
+    def __init__(self, setup: Setup, simulator: Simulator, desk: Desk, video: Video | None) -> None:
+        self._simulator, self._desk, self._video, self._fast = (
+            simulator,
+            desk,
+            video,
+            setup.args.fast,
+        )
+        self.controller = Controller(setup.skills)
+        self._operator = Operator(self.controller, max_speed=setup.args.max_speed)
+        self._frames = np.zeros(_BATCH, frame_dtype(setup.skills))
+        self._filled = 0
+        self._entries = 0
+        self._ghost_origin = np.zeros(3)
+        self.running = True
+        self.fall: str | None = None
+
+    def run(self) -> None:
+        controller, simulator, desk, operator = (
+            self.controller,
+            self._simulator,
+            self._desk,
+            self._operator,
+        )
+        dt, deadline = controller.skills.robot.dt, time.monotonic()
+        while self.running:
+            tick = controller.ticks
+            polling, now = tick % POLL_TICKS == 0, tick * dt
+            events, velocity = operator.update(now, desk.poll(now) if polling else ())
+            if events:
+                events = self._handle(events, now)
+            state = simulator.read()
+            simulator.write(controller.tick(state, events, velocity))
+            if len(controller.machine.entered) != self._entries:
+                self._on_entry()
+            urgent = controller.messages or (polling and desk.show_due)
+            if urgent or desk.recorders:
+                frame = self._frames[self._filled]
+                fill_frame(
+                    frame, controller, operator, state, events, now, root_pos=simulator.root_pos
+                )
+                self._filled += 1
+                if urgent or self._filled == _BATCH or not self.running:
+                    self._hand_over()
+            simulator.advance()
+            if not polling:
+                continue
+            if self._video and tick % VIDEO_TICKS == 0:
+                self._video.add(self.pose(controller.machine.state))
+            if tick % FALL_CHECK_TICKS == 0:
+                self._check_fall()
+            if not self._fast:
+                deadline = max(deadline + POLL_TICKS * dt, time.monotonic() - _MAX_LAG_S)
+                time.sleep(max(deadline - time.monotonic(), 0))
+        self._hand_over()
+
+    def _hand_over(self) -> None:
+        self._desk.take(self._frames[: self._filled])
+        self._filled = 0
+
+    def _handle(self, events: Event, now: float) -> Event:
+        """Act on the events that are the simulator's own. A pause lasts until any other request."""
+        if Event.PAUSE in events:
+            self._desk.say("paused: Enter goes on")
+            events = self._wait_for_event(now)
+        if Event.QUIT in events:
+            self.running = False
+        if Event.RESET in events:
+            self._simulator.reset()
+            self._entries = 0
+            events |= Event.STOP
+        if steps := (Event.GANTRY_UP in events) - (Event.GANTRY_DOWN in events):
+            self._simulator.gantry.raise_by(steps)
+            self._desk.say(f"gantry raised by {self._simulator.gantry.lift:.1f} m")
+        return events
+
+    def _wait_for_event(self, now: float) -> Event:
+        while self.running:
+            time.sleep(0.02)
+            for reading in self._desk.poll(now):
+                if reading.events:
+                    return reading.events
+        return Event.QUIT
+
+    def _on_entry(self) -> None:
+        self._entries = len(self.controller.machine.entered)
+        self._simulator.gantry.follow(self.controller.machine.state)
+        self._ghost_origin = self._simulator.root_pos - [0, 0, self._simulator.height]
+
+    def _check_fall(self) -> None:
+        """A robot can sink to the ground without the tilt that its guards would see."""
+        skill = self.controller.machine.skill
+        motion = skill.spec.motion if skill else None
+        if not skill or self.fall or self._simulator.height > FALLEN_HEIGHT:
+            return
+        if not motion or motion.root_pos[:, 2].min() > FALLEN_HEIGHT + 0.1:
+            self.fall = f"the robot fell in {skill.name}"
+            self._desk.say(self.fall)
+
+    def pose(self, caption: str) -> Pose:
+        simulator, skill, ghost = self._simulator, self.controller.machine.skill, None
+        if skill and skill.policy.tracker:
+            position, quat, joints = skill.policy.tracker.reference()
+            ghost = simulator.scene.qpos(position + self._ghost_origin, quat, joints)
+        return Pose(simulator.data.qpos.copy(), simulator.gantry.pose, ghost, caption)
+
+
+class Viewer:
+    """The window, as one of the desk's inputs and displays."""
+
+    can_stop = False
+
+    def __init__(self, window: Window, simulation: Simulation, desk: Desk) -> None:
+        self._window, self._simulation, self._desk, self._keys = window, simulation, desk, Keys()
+        self.close = window.close
+
+    def poll(self, now: float) -> list[Reading]:
+        readings = self._keys.read(now, self._window.keys())
+        if self._window.error:
+            raise RuntimeError(self._window.error)
+        return [Reading(Event.QUIT)] if self._window.closed else readings
+
+    def show(self, _frame: object) -> None:
+        self._window.show(self._simulation.pose(self._desk.status))
+
+
+def run_simulation(args: argparse.Namespace, setup: Setup) -> Outcome:
+    scene = load_scene(setup.skills.robot, args.scene)
+    simulator = Simulator(scene, args.seed or 0)
+    with ExitStack() as stack:
+        video = stack.enter_context(closing(Video(scene, args.video))) if args.video else None
+        desk = stack.enter_context(setup.desk())
+        simulation = Simulation(setup, simulator, desk, video)
+        if not args.headless and args.viewer != "web":
+            if has_display():
+                keys = "\n".join(
+                    f"{key}: {what}" for what, key, _ in bindings(setup.skills, False)[:-1]
+                )
+                viewer = Viewer(Window(scene, keys), simulation, desk)
+                desk.inputs.append(viewer)
+                desk.displays.append(viewer)
+            else:
+                desk.say("no display: running headless (--viewer web shows the robot in a browser)")
+        _catch_signals(stack, simulation, desk)
+        setup.start_script(desk)
+        start = time.monotonic()
+        simulation.run()
+        return setup.outcome(
+            desk, simulation.controller.ticks, time.monotonic() - start, simulation.fall
+        )
+
+
+def _catch_signals(stack: ExitStack, simulation: Simulation, desk: Desk) -> None:
+    """End in order on any signal, so that the terminal is restored and the files are whole."""
+
+    def finish(*_: object) -> None:
+        simulation.running = False
+
+    def suspend(*_: object) -> None:
+        keyboard = next(source for source in desk.inputs if isinstance(source, Keyboard))
+        keyboard.close()
+        os.kill(os.getpid(), signal.SIGSTOP)
+        keyboard.open()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP):
+        previous = signal.signal(number, suspend if number == signal.SIGTSTP else finish)
+        stack.callback(signal.signal, number, previous)

@@ -1,0 +1,79 @@
+"""Which policies a run has: from --locomotion and --skill, from a YAML table, or the bundled ones."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from rlrun.cli.options import export_options
+from rlrun.errors import bad_input
+from rlrun.files import read_yaml
+from rlrun.fsm.skills import LOCOMOTION, Skills
+from rlrun.policy.formats import read_export
+from rlrun.policy.loading import starter_path
+from rlrun.policy.spec import build_spec
+from rlrun.robots.robot import load_robot
+
+_SHAPE = "`locomotion: ENTRY` and `skills: {NAME: ENTRY}`; an ENTRY is a path or `{path: ..., set: {...}}`"
+
+
+@dataclass
+class _Row:
+    path: Path
+    name: str | None = None
+    overrides: dict[str, Any] = field(default_factory=dict)
+
+
+def load_skills(args: argparse.Namespace) -> Skills:
+    overrides = export_options(args)
+    walker, skills = _read_table(args.skills) if args.skills else (None, [])
+    walker = _Row(args.locomotion, LOCOMOTION) if args.locomotion else walker
+    skills += [_Row(path) for path in args.skill]
+    given = [row for row in (walker, *skills) if row]
+    rows = [
+        walker or _Row(starter_path(args.robot, "walk"), LOCOMOTION),
+        *(skills or [_Row(starter_path(args.robot, "dance"), "dance")]),
+    ]
+    drafts = [read_export(row.path) for row in rows]
+    for row, draft in zip(rows, drafts, strict=True):
+        row.name = row.name or draft.name
+    for key, value in overrides.items():
+        name, _, setting = key.rpartition(":")
+        meant = [row for row in rows if row.name == name] if name else given
+        if len(meant) != 1:
+            expected = f"NAME:{setting}=..., where NAME is one of {', '.join(str(row.name) for row in rows)}"
+            raise bad_input(
+                "--set", key, found="no single policy", expected=expected, fix="name the policy"
+            )
+        meant[0].overrides[setting] = value
+    walk, *others = (
+        build_spec(replace(draft, name=str(row.name)).overridden(row.overrides))
+        for row, draft in zip(rows, drafts, strict=True)
+    )
+    return Skills(load_robot(args.robot), walk, others)
+
+
+def _read_table(path: Path) -> tuple[_Row | None, list[_Row]]:
+    """Paths are relative to the table."""
+
+    def require(holds: bool, where: str, found: Any) -> None:
+        if not holds:
+            raise bad_input(path, where, found=repr(found)[:200], expected=_SHAPE, fix="correct it")
+
+    def row(name: str, entry: Any) -> _Row:
+        entry = entry if isinstance(entry, dict) else {"path": entry}
+        settings = entry.get("set") or {}
+        shaped = isinstance(entry.get("path"), str) and isinstance(settings, dict)
+        require(shaped and entry.keys() <= {"path", "set"}, name, entry)
+        overrides = {str(key): value for key, value in settings.items()}
+        return _Row(path.parent / Path(entry["path"]).expanduser(), name, overrides)
+
+    table = read_yaml(path)
+    require(table.keys() <= {"format_version", LOCOMOTION, "skills"}, "top level", list(table))
+    require(table.get("format_version", 1) == 1, "format_version", table.get("format_version"))
+    skills = table.get("skills") or {}
+    require(isinstance(skills, dict), "skills", skills)
+    walker = row(LOCOMOTION, table[LOCOMOTION]) if LOCOMOTION in table else None
+    return walker, [row(str(name), entry) for name, entry in skills.items()]

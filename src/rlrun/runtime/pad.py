@@ -1,0 +1,73 @@
+"""Buttons and sticks to events: the same for a gamepad, the Unitree remote and ROS's /joy."""
+
+from __future__ import annotations
+
+import math
+
+from rlrun.fsm.events import NO_EVENTS, Event
+from rlrun.robots.state import STILL
+from rlrun.runtime.operator import Reading
+
+# The Unitree remote's bits. LB is its L1 and RB its R1.
+RB, LB, START, SELECT, R2, L2, F1, F2, A, B, X, Y, UP, RIGHT, DOWN, LEFT = (
+    1 << bit for bit in range(16)
+)
+
+DEAD_ZONE = 0.1
+HOLD_S = 0.8
+_MODIFIERS = RB | LB | R2 | L2
+_STOPS = (LB | X, LB | RB, L2 | B)
+_BINDINGS = {  # (modifier held, button pressed)
+    (0, A): Event.GET_UP,
+    (0, B): Event.GET_DOWN,
+    (0, X): Event.NAVIGATION,
+    (0, START): Event.CONFIRM,
+    (RB, UP): Event.LOCOMOTION,
+    (RB, DOWN): Event.SKILL_1,
+    (RB, LEFT): Event.SKILL_2,
+    (RB, RIGHT): Event.SKILL_3,
+    (LB, UP): Event.SKILL_4,
+    (LB, DOWN): Event.SKILL_5,
+    (LB, LEFT): Event.SKILL_6,
+    (LB, RIGHT): Event.SKILL_7,
+    (RB, Y): Event.RESET,
+    (RB, X): Event.PAUSE,
+}
+SKILL_CHORDS = ("RB+Down", "RB+Left", "RB+Right", "LB+Up", "LB+Down", "LB+Left", "LB+Right")
+
+
+class Pad:
+    """Make a new one when the device comes back: what is held at first is not a press."""
+
+    def __init__(self) -> None:
+        self._held = -1
+        self._b_pressed_at = math.inf
+        self._steering = False
+
+    def read(
+        self, now: float, buttons: int, forward: float, left: float, turn_left: float
+    ) -> Reading | None:
+        """Sticks run from -1 to 1. None means that there is nothing to say."""
+        pressed, self._held = buttons & ~self._held, buttons
+        events = self._events(now, buttons, pressed) if buttons else NO_EVENTS
+        sticks = _past_dead_zone(forward), _past_dead_zone(left), _past_dead_zone(turn_left)
+        was_steering, self._steering = self._steering, sticks != STILL
+        if self._steering or was_steering:  # a released stick says zero once, then yields
+            return Reading(events, sticks=sticks)
+        return Reading(events) if events else None
+
+    def _events(self, now: float, buttons: int, pressed: int) -> Event:
+        if buttons != B or pressed:
+            self._b_pressed_at = now if buttons == pressed == B else math.inf
+        if any(buttons & stop == stop for stop in _STOPS):
+            return Event.STOP
+        if now - self._b_pressed_at >= HOLD_S:
+            self._b_pressed_at = math.inf
+            return Event.GET_DOWN_HELD
+        return _BINDINGS.get((buttons & _MODIFIERS, pressed & ~_MODIFIERS), NO_EVENTS)
+
+
+def _past_dead_zone(value: float) -> float:
+    if not abs(value) > DEAD_ZONE:  # NaN too
+        return 0.0
+    return math.copysign((min(abs(value), 1.0) - DEAD_ZONE) / (1 - DEAD_ZONE), value)

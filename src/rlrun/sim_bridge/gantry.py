@@ -1,0 +1,88 @@
+"""The gantry that carries the robot while it does not balance."""
+
+from __future__ import annotations
+
+import mujoco
+import numpy as np
+
+from rlrun.robots import rotations
+from rlrun.robots.state import Array
+from rlrun.sim_bridge.scene import GANTRY, Scene
+
+HANGING = 0.04  # between the soles and the ground, m
+STANDING = -0.001
+RELEASED = None
+LIFT_STEP, MAX_LIFT = 0.1, 0.6  # m
+SOLE_DEPTH = 0.035  # under the ankle roll joint, m
+_SPEED = 0.4  # m/s
+_TURN_RATE = 1.5  # rad/s, when righting a robot that it caught tilted
+_STRAIGHT_LEGS = 0.84  # from the soles to the torso's origin, m
+_DOWN = np.array([0.0, 0.0, -1.0])
+_PARKED = (0.0, 0.0, -100.0)
+
+
+class Gantry:
+    """Welded to the torso while it carries; otherwise it puts no force on the robot at all."""
+
+    def __init__(self, scene: Scene, model: mujoco.MjModel, data: mujoco.MjData) -> None:
+        self._scene, self._model, self._data = scene, model, data
+        mocap = model.body(GANTRY).mocapid[0]
+        self._pos, self._quat = data.mocap_pos[mocap], data.mocap_quat[mocap]
+        self._weld = model.equality(GANTRY).id
+        self._upright = np.array([1.0, 0, 0, 0])
+        self._hit = np.zeros(1, np.int32)
+        self.clearance: float | None = RELEASED  # the soles' height that it keeps
+        self.lift = 0.0  # raised by hand: it then carries in every state, m
+        self.carrying = False
+
+    @property
+    def pose(self) -> Array | None:
+        return np.concatenate([self._pos, self._quat]) if self.carrying else None
+
+    def follow(self, state: str) -> None:
+        """Hang the robot while it is limp, stand it on its feet in get_up, let go under a policy."""
+        self.clearance = {"passive": HANGING, "get_down": HANGING, "get_up": STANDING}.get(state)
+
+    def raise_by(self, steps: int) -> None:
+        self.lift = min(max(round(self.lift + steps * LIFT_STEP, 3), 0.0), MAX_LIFT)
+
+    def ground_under(self, foot: int) -> float:
+        """Height of whatever is below this foot, or of its sole where there is nothing."""
+        ankle = self._data.xpos[foot]
+        distance = mujoco.mj_ray(self._model, self._data, ankle, _DOWN, None, True, foot, self._hit)
+        on_robot = (
+            self._model.body_rootid[self._model.geom_bodyid[self._hit[0]]] == self._scene.pelvis
+        )
+        return float(ankle[2] - (SOLE_DEPTH if distance < 0 or on_robot else distance))
+
+    def advance(self, dt: float) -> None:
+        wanted = self.clearance is not None or self.lift > 0
+        if not wanted and not self.carrying:
+            return
+        data, feet = self._data, self._scene.feet
+        if not self.carrying:
+            self._pos[:], self._quat[:] = (
+                data.xpos[self._scene.torso],
+                data.xquat[self._scene.torso],
+            )
+            self._upright = rotations.about(rotations.Z, rotations.heading(self._quat))
+        ground = [self.ground_under(foot) for foot in feet]
+        gap = (
+            min(data.xpos[foot, 2] - under for foot, under in zip(feet, ground, strict=True))
+            - SOLE_DEPTH
+        )
+        self.carrying = data.eq_active[self._weld] = wanted or gap > 0.01  # set it down first
+        if not self.carrying:
+            self._pos[:] = _PARKED
+            return
+        rise = (STANDING if self.clearance is None else self.clearance) - gap
+        if self.lift:
+            rise = max(ground) + _STRAIGHT_LEGS + self.lift - self._pos[2]
+        elif self.clearance == HANGING:  # a fallen robot's feet may be in the air too
+            rise = max(rise, max(ground) + _STRAIGHT_LEGS - self._pos[2])
+        self._pos[2] += min(max(rise * 20, -_SPEED), _SPEED) * dt
+        off = 2 * np.arccos(min(abs(self._quat.dot(self._upright)), 1))
+        if off > 1e-4:
+            self._quat[:] = rotations.slerp(
+                self._quat, self._upright, np.array(min(_TURN_RATE * dt / off, 1))
+            )

@@ -1,0 +1,152 @@
+"""The MuJoCo backend. `read` tells only what the robot's sensors would; the rest is for metrics."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections import deque
+
+import mujoco
+import numpy as np
+
+from rlrun.robots import rotations
+from rlrun.robots.state import Array, JointCommand, RobotState
+from rlrun.sim_bridge.disturbances import Disturbances, SensorErrors
+from rlrun.sim_bridge.gantry import HANGING, SOLE_DEPTH, Gantry
+from rlrun.sim_bridge.scene import ACCELEROMETER, PHYSICS_STEPS_PER_TICK, Scene
+
+FALLEN_HEIGHT = 0.3  # of the pelvis over the ground, m
+_IDEAL = Disturbances()
+
+
+class Simulator:
+    """The seed decides the heading and the sensor errors; the same seed gives the same run."""
+
+    def __init__(self, scene: Scene, seed: int = 0, disturbances: Disturbances = _IDEAL) -> None:
+        self.scene, self._seed, self._disturbances = scene, seed, disturbances
+        self.model = model = copy.copy(scene.model)
+        self.data = data = mujoco.MjData(model)
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET  # divergence must show
+        if disturbances.friction is not None:
+            model.geom_friction[:, 0] = model.pair_friction[:, :2] = disturbances.friction
+        if disturbances.payload:
+            model.body_mass[scene.torso] += disturbances.payload
+            mujoco.mj_setConst(model, data)
+        self._qpos, self._qvel, self._ctrl, self._torque = (
+            data.qpos,
+            data.qvel,
+            data.ctrl,
+            data.qfrc_actuator,
+        )
+        self.root_pos, self.root_quat = np.split(data.qpos[scene.root_qpos], [3])
+        self.root_vel, self._gyro = np.split(data.qvel[scene.root_qvel], [3])  # world; pelvis frame
+        self._accel = data.sensor(ACCELEROMETER).data
+        self._gains = model.actuator_biasprm[:, 1:3].T  # -kp and -kd
+        q, self._tau = np.zeros((2, scene.robot.joints))
+        self._accel_reading = np.zeros(3)
+        self._state = RobotState(
+            q, q.copy(), np.zeros(4), np.zeros(3), accel=self._accel_reading, tau=self._tau
+        )
+        self.reset()
+
+    def reset(
+        self, pose: Array | None = None, heading: float | None = None, clearance: float = HANGING
+    ) -> None:
+        """Hang the robot upright, its soles `clearance` over the ground. The default pose is limp."""
+        scene, model, data, disturbances = self.scene, self.model, self.data, self._disturbances
+        rng = np.random.default_rng(self._seed)
+        mujoco.mj_resetData(model, data)
+        turn = rng.uniform(-math.pi, math.pi) if self._seed else 0.0
+        turn = turn + float(rotations.heading(self.root_quat)) if heading is None else heading
+        self.root_quat[:] = rotations.about(rotations.Z, turn)
+        data.qpos[scene.joint_qpos] = self._limp_pose() if pose is None else pose
+        self.gantry = Gantry(scene, model, data)
+        self.root_pos[2] += 1.0  # to find the ground from above, should it be raised
+        mujoco.mj_forward(model, data)
+        gap = min(data.xpos[foot, 2] - self.gantry.ground_under(foot) for foot in scene.feet)
+        self.root_pos[2] += clearance + SOLE_DEPTH - gap
+        mujoco.mj_forward(model, data)
+        self._accel[:] = -model.opt.gravity  # it hangs: it is not falling
+        self.gantry.clearance = clearance
+
+        flawed = disturbances.noise or disturbances.encoder_offset or disturbances.accel_bias
+        self._errors = SensorErrors(disturbances, self._state, rng) if flawed else None
+        self._delay = round(disturbances.delay / model.opt.timestep)
+        self._in_transit: deque[tuple[int, Array]] = deque()
+        self._steps = 0
+        self._written = b""
+        self._apply(JointCommand(scene.robot.joints).values)
+
+    def _limp_pose(self) -> Array:
+        robot = self.scene.robot
+        is_arm = np.array(
+            [any(part in name for part in ("shoulder", "elbow")) for name in robot.joint_names]
+        )
+        return np.where(
+            is_arm, robot.default_dof_pos, 0.0
+        )  # straight legs, hands clear of the hips
+
+    def read(self) -> RobotState:
+        state, scene = self._state, self.scene
+        self._qpos.take(scene.joint_qpos, None, state.q, "clip")
+        self._qvel.take(scene.joint_qvel, None, state.dq, "clip")
+        self._torque.take(scene.joint_qvel, None, self._tau, "clip")
+        state.quat[...], state.gyro[...], self._accel_reading[...] = (
+            self.root_quat,
+            self._gyro,
+            self._accel,
+        )
+        if self._errors:
+            self._errors.apply()
+        return state
+
+    def write(self, command: JointCommand) -> None:
+        written = command.values.tobytes()
+        if written != self._written:
+            self._written = written
+            if self._delay:
+                self._in_transit.append((self._steps + self._delay, command.values.copy()))
+            else:
+                self._apply(command.values)
+
+    def _apply(self, values: Array) -> None:
+        """The motors add -kp q - kd dq themselves, which the integrator treats implicitly."""
+        gains = values[3:]
+        np.negative(gains, out=self._gains)
+        pulls = gains * values[:2]
+        np.add(pulls[0] + pulls[1], values[2], out=self._ctrl)
+        if self._errors:  # a motor serves its own encoder
+            self._ctrl -= gains[0] * self._errors.encoder_offset
+
+    def advance(self, steps: int = PHYSICS_STEPS_PER_TICK) -> None:
+        """Run the physics; by default for one tick."""
+        gantry = self.gantry
+        if gantry.carrying or gantry.clearance is not None or gantry.lift:
+            gantry.advance(steps * self.model.opt.timestep)
+        end, in_transit = self._steps + steps, self._in_transit
+        while in_transit and in_transit[0][0] < end:
+            arrival, values = in_transit.popleft()
+            if arrival > self._steps:
+                mujoco.mj_step(self.model, self.data, arrival - self._steps)
+                self._steps = arrival
+            self._apply(values)
+        mujoco.mj_step(self.model, self.data, end - self._steps)
+        self._steps = end
+
+    def push(self, vx: float, vy: float) -> None:
+        """Kick the pelvis by this much, in the world, m/s."""
+        self.root_vel[:2] += vx, vy
+
+    @property
+    def lin_vel(self) -> Array:
+        """The truth behind RobotState.lin_vel."""
+        return rotations.rotate(rotations.inverse(self.root_quat), self.root_vel)
+
+    @property
+    def torso_pos(self) -> Array:
+        return self.data.xpos[self.scene.torso]
+
+    @property
+    def height(self) -> float:
+        """Of the pelvis over the ground under the feet, m."""
+        return float(self.root_pos[2]) - min(map(self.gantry.ground_under, self.scene.feet))
