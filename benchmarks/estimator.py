@@ -1,11 +1,13 @@
 """The state estimator's error against the simulator's truth, and the time that it adds to a tick.
 
-python benchmarks/estimator.py [EXPORT...] [--scene FILE.xml]    (default: the starter skills)
+python benchmarks/estimator.py [EXPORT...] [--shared FOLDER] [--scene FILE.xml]
 """
 
 from __future__ import annotations
 
 import argparse
+import runpy
+import tempfile
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -54,11 +56,11 @@ class Run:
 
     @property
     def recoveries(self) -> list[float]:
-        """For each landing from 0.1 s or more of flight: its last poor estimate within 0.6 s."""
+        """For each landing from 0.1 s or more of flight: the time until 50 ms of good estimates."""
         flew = np.convolve(self.airborne, np.ones(20))[: len(self.airborne)] == 20
         landings = np.flatnonzero(flew[:-1] & ~flew[1:]) + 1
-        poor = self.velocity_error > RECOVERED
-        return [np.flatnonzero(poor[t : t + 120]).max(initial=0) * 0.005 for t in landings]
+        good = np.convolve(self.velocity_error < RECOVERED, np.ones(10), "valid") == 10
+        return [np.append(good[landing:], True).argmax() * 0.005 for landing in landings]
 
 
 def rms(values: Array) -> float:
@@ -83,7 +85,7 @@ def play(spec: PolicySpec, scene: Scene, friction: float, seed: int, truth: bool
         velocity = WALK[len(rows) // 800] if walks and tick >= START else STILL
         simulator.write(controller.tick(state, events.get(tick, NO_EVENTS), velocity))
         simulator.gantry.follow(machine.state)
-        if machine.skill and estimator.doubt:
+        if tick >= START and estimator.doubt:
             doubts.add(estimator.doubt)
         if tick >= START and machine.skill is tested:
             lin_vel, tracker = simulator.lin_vel, tested.policy.tracker
@@ -104,13 +106,14 @@ def play(spec: PolicySpec, scene: Scene, friction: float, seed: int, truth: bool
     )
 
 
-def report(path: Path, scene_path: Path | None) -> None:
-    spec = load_spec(path)
+def report(name: str, spec: PolicySpec, scene_path: Path | None) -> None:
     scene = load_scene(spec.robot, scene_path)
     runs = [play(spec, scene, friction, seed) for seed, friction in enumerate(FRICTIONS, 1)]
     cells = [
-        spec.name,
-        " / ".join(f"{rms(run.velocity_error):.3f}" if run.completed else "fell" for run in runs),
+        name,
+        " / ".join(
+            f"{rms(run.velocity_error):.3f}" if run.completed else "stopped" for run in runs
+        ),
     ]
     if whole := [run for run in runs if run.completed]:
         worst = max(whole, key=lambda run: run.drift)
@@ -153,10 +156,16 @@ def report_time() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("exports", type=Path, nargs="*")
-    parser.add_argument("--scene", type=Path)
+    parser.add_argument("--shared", type=Path, help="the reference data: adds its public exports")
+    parser.add_argument("--scene", type=Path, help="for the EXPORTs")
     args = parser.parse_args()
     print(f"| Policy | Velocity RMS at friction {FRICTIONS}, m/s | Worst drift, m ", end="")
     print("| Recovery, s | Doubts | Tracking error on estimate / on truth |")
     for export in args.exports or [starter_path("g1_29", skill) for skill in ("walk", "dance")]:
-        report(export, args.scene)
+        report(export.name, load_spec(export), args.scene)
+    if args.shared:
+        public = runpy.run_path(str(Path(__file__).parents[1] / "tests/public_exports.py"))
+        for name in public["NAMES"]:
+            with tempfile.TemporaryDirectory() as scratch:
+                report(name, load_spec(*public["locate"](args.shared, name, Path(scratch))), None)
     report_time()

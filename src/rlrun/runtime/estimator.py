@@ -7,7 +7,7 @@ plain floats, since numpy is several times slower at this size.
 
 from __future__ import annotations
 
-from math import dist, hypot, inf, isfinite
+from math import dist, hypot, isfinite
 
 import numpy as np
 
@@ -38,8 +38,9 @@ MIN_STEP = 0.08  # a smaller change in the ground's height is taken for drift, m
 LOAD_TIME = 0.05  # over which the load on both feet is averaged, s
 MIN_SUPPORT = 0.3 * WEIGHT  # with less, the robot is in the air
 MAX_AIR_TIME = 1.0  # s
-MAX_SLIP = 0.4  # m/s
+MAX_SLIP = 0.4  # of the slower foot, m/s
 MAX_SLIP_TIME = 0.5  # s
+SLIP_FORGIVENESS = 2.0  # time with a foot at rest cancels this much more time without
 
 ZERO = (0.0, 0.0, 0.0)
 _TORSO_FROM_IMU = tuple(np.subtract(TORSO_POSITION, IMU_POSITION).tolist())
@@ -91,20 +92,19 @@ class Estimator:
         dq = self._joint_speeds(q, dq)
         rotation = _rotation(*quat)
         up = rotation[2]
-        velocity = self._predict(rotation, accel)
+        velocity = self._predict(rotation, gyro, accel)
 
         feet = [leg.foothold(q, dq, gyro, up) for leg in self._legs]
         lowest = max(feet[0][0], feet[1][0])
         half_support = (
             WEIGHT / GRAVITY * (up[0] * accel[0] + up[1] * accel[1] + up[2] * accel[2]) / 2
         )
-        loads, least_slip = [], inf
+        loads = []
         for side, (depth, motion) in enumerate(feet):
             load = self._legs[side].thrust(q, tau, half_support * (lowest - depth < CLEARANCE))
-            velocity, slip = self._correct(velocity, side, motion, load - MIN_LOAD)
+            velocity = self._correct(velocity, side, motion, load - MIN_LOAD)
             loads.append(load)
-            least_slip = min(least_slip, slip)
-        self._judge(max(loads[0], 0.0) + max(loads[1], 0.0), least_slip)
+        self._judge(max(loads[0], 0.0) + max(loads[1], 0.0))
         if self._air_time > MAX_AIR_TIME and 2 * half_support > MIN_SUPPORT:  # held, not falling
             velocity, self._ground = self._fuse(velocity, velocity, HANGING_NOISE**2), None
         self._advance(rotation, velocity, feet[loads[1] > loads[0]][0])
@@ -123,7 +123,7 @@ class Estimator:
             speeds.append(speed)
         return speeds
 
-    def _predict(self, rotation: Rotation, accel: Vector) -> Vector:
+    def _predict(self, rotation: Rotation, gyro: Vector, accel: Vector) -> Vector:
         """The IMU's velocity one tick on, in the pelvis frame."""
         dt, (vv, vb, bb) = self._dt, self._covariance
         noise = ACCEL_NOISE**2 + (IMPACT_NOISE * dist(accel, self._last_accel)) ** 2
@@ -133,25 +133,25 @@ class Estimator:
         (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation
         (x, y, z), (ax, ay, az), (bx, by, bz) = self._velocity, accel, self._bias
         z -= GRAVITY * dt
+        wx, wy, wz = gyro[0] * dt / 2, gyro[1] * dt / 2, gyro[2] * dt / 2  # turned since mid-tick
+        ax, ay, az = ax - wy * az + wz * ay, ay - wz * ax + wx * az, az - wx * ay + wy * ax
         return (
             xx * x + yx * y + zx * z + (ax - bx) * dt,
             xy * x + yy * y + zy * z + (ay - by) * dt,
             xz * x + yz * y + zz * z + (az - bz) * dt,
         )
 
-    def _correct(
-        self, velocity: Vector, side: int, motion: Vector, load: float
-    ) -> tuple[Vector, float]:
-        """The velocity after hearing one foot, and that foot's slip (infinite if unloaded)."""
+    def _correct(self, velocity: Vector, side: int, motion: Vector, load: float) -> Vector:
+        """The velocity after hearing one foot, which counts for less the more it slips."""
         vx, vy, vz = velocity
         x, y, z = vx + motion[0], vy + motion[1], vz + motion[2]  # the foothold over the ground
         (sx, sy, sz), rate = self._slips[side], self._dt / SLIP_TIME
         self._slips[side] = sx + rate * (x - sx), sy + rate * (y - sy), sz + rate * (z - sz)
         if load <= 0:
-            return velocity, inf
+            return velocity
         slip = hypot(*self._slips[side])
         variance = (FOOT_NOISE**2 + slip**2 + (SHOCK_NOISE * self._shock) ** 2) * WEIGHT / load
-        return self._fuse(velocity, (x, y, z), variance), slip
+        return self._fuse(velocity, (x, y, z), variance)
 
     def _fuse(self, velocity: Vector, excess: Vector, variance: float) -> Vector:
         """Take in a measurement that `velocity` exceeds by `excess`."""
@@ -162,12 +162,13 @@ class Estimator:
         self._bias = bx - bias_gain * x, by - bias_gain * y, bz - bias_gain * z
         return vx - gain * x, vy - gain * y, vz - gain * z
 
-    def _judge(self, load: float, least_slip: float) -> None:
+    def _judge(self, load: float) -> None:
         dt = self._dt
         self._support += (load - self._support) * dt / LOAD_TIME
         self._air_time = self._air_time + dt if self._support < MIN_SUPPORT else 0.0
-        slipping = MAX_SLIP < least_slip < inf and not self._air_time
-        self._slip_time = max(self._slip_time + (dt if slipping else -dt), 0.0)
+        least_slip = min(hypot(*self._slips[0]), hypot(*self._slips[1]))
+        slipping = least_slip > MAX_SLIP and not self._air_time
+        self._slip_time = max(self._slip_time + (dt if slipping else -SLIP_FORGIVENESS * dt), 0.0)
         if self._air_time > MAX_AIR_TIME:
             self.doubt = f"the feet have borne no weight for {MAX_AIR_TIME:g} s"
         elif self._slip_time > MAX_SLIP_TIME:
