@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from rlrun.errors import InputError
 from rlrun.robots.unitree import wire
 from rlrun.robots.unitree.network import choose_interface
-from rlrun.robots.unitree.remote import decode_remote, encode_remote
+from rlrun.robots.unitree.remote import BUTTONS, decode_remote, encode_remote
 
 LAYOUTS = {"lowcmd": wire.LOW_CMD, "lowstate": wire.LOW_STATE}
 
@@ -98,9 +98,9 @@ def test_a_wrong_type_id_stops_everything_before_an_endpoint_exists(monkeypatch)
 def test_remote_matches_the_sdk(vectors):
     for vector in vectors["remote"]:
         remote = decode_remote(bytes.fromhex(vector["hex"]))
-        assert remote.pressed == set(vector["pressed"])
+        assert remote.buttons == sum(1 << BUTTONS.index(name) for name in vector["pressed"])
         assert remote[1:] == tuple(vector[axis] for axis in ("lx", "rx", "ry", "ly"))
-        assert decode_remote(encode_remote(remote.pressed, remote[1:])) == remote
+        assert decode_remote(encode_remote(vector["pressed"], remote[1:])) == remote
 
 
 @pytest.mark.parametrize("garbage", [math.nan, math.inf, -1e9])

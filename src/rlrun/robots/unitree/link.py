@@ -12,6 +12,8 @@ from rlrun.robots.state import Array, JointCommand, RobotState
 from rlrun.robots.unitree import dds, wire
 from rlrun.robots.unitree.variants import SIMULATOR, describe, locked_joints
 
+LAST_FRAMES = 40
+
 
 class StateStream:
     """The newest state that can be trusted: well-formed, with the right CRC and a new `tick`."""
@@ -62,6 +64,7 @@ class CommandWriter:
 
     def __init__(self, bus: dds.Bus, robot: Robot, mode_machine: int) -> None:
         self._writer = bus.writer(dds.COMMAND)
+        self._damping, self._dt = JointCommand(robot.joints), robot.dt
         self.message = wire.Message(wire.LOW_CMD)
         self.message.mode_machine = mode_machine
         self._joints = _movable(robot, mode_machine)
@@ -79,6 +82,12 @@ class CommandWriter:
         # With the cable out, keep trying: the silence of the states reports it.
         with contextlib.suppress(dds.core.DDSException):
             self._writer.write(dds.LowCmd(self.message.encode()))
+
+    def damp(self) -> None:
+        """The way out. Frames are repeated, since the robot keeps the last one that it got."""
+        for _ in range(LAST_FRAMES):
+            self.write(self._damping)
+            time.sleep(self._dt)
 
 
 class Link:

@@ -19,7 +19,7 @@ _HEADER = b"\x55\x51"  # any bytes but zeros: they tell an idle remote from none
 class Remote(NamedTuple):
     """Sticks run from -1 to 1, right and forward positive."""
 
-    pressed: frozenset[str] = frozenset()
+    buttons: int = 0
     lx: float = 0.0
     rx: float = 0.0
     ry: float = 0.0
@@ -28,9 +28,8 @@ class Remote(NamedTuple):
 
 def decode_remote(data: bytes) -> Remote:
     _, bits, *sticks = _LAYOUT.unpack(data)
-    pressed = frozenset(name for bit, name in enumerate(BUTTONS) if bits >> bit & 1)
     # Far out of range, or NaN, is garbage and not a wish for full speed.
-    return Remote(pressed, *(max(-1.0, min(1.0, x)) if abs(x) < 1.5 else 0.0 for x in sticks))
+    return Remote(bits, *(x if abs(x) < 1.5 else 0.0 for x in sticks))
 
 
 def encode_remote(pressed: Iterable[str], sticks: Iterable[float]) -> bytes:

@@ -28,42 +28,51 @@ class Survey:
     controllers: int  # how many were sending commands
 
 
-def survey(bus: dds.Bus, seconds: float) -> Survey:
-    """Raises InputError unless exactly one robot is heard throughout."""
-    stream, commands = StateStream(bus), bus.inbox(dds.COMMAND, depth=64)
-    times, ticks, robots, controllers, remote = [], [], set(), set(), False
-    patience = DISCOVERY_TIMEOUT
-    while len(times) < 2 or times[-1] - times[0] < seconds:
-        if not stream.receive(patience):
-            heard = "states that stopped" if times else "nothing"
-            raise bad_input(
-                str(bus.network),
-                dds.STATE,
-                found=f"{stream.rejected or heard} for {patience:.0f} s",
-                expected="a steady stream of valid states",
-                fix="restart the robot, or correct the simulator"
-                if stream.rejected
-                else "check the robot's power and cable, the firewall, --interface and --domain "
-                "(0 for a G1 or `rlrun virtual-robot`, 1 for unitree_mujoco)",
-            )
-        patience = 1.0
-        times.append(time.monotonic())
-        ticks.append(int(stream.message.fields["tick"]))
-        robots.add(stream.publisher)
-        remote |= stream.message.raw[REMOTE_BYTES] != SILENT
-        # A writer that exists but is idle, such as a standby, is not a controller.
-        controllers |= {each.sample_info.publication_handle for each in commands.take()}
-    if len(robots) > 1:
-        found, fix = f"{len(robots)} robots", "stop the others, or give each its own --domain"
-        raise bad_input(str(bus.network), dds.STATE, found=found, expected="one", fix=fix)
-    steps = np.diff(ticks)
-    usual = np.median(steps)
-    return Survey(
-        stream.message.mode_machine,
-        rate=len(steps) / (times[-1] - times[0]),
-        loss=max(0.0, 1 - usual / steps.mean()) if steps.min() > 0 else 0.0,
-        longest_gap=float(np.diff(times).max()),
-        remote=remote,
-        motors=stream.message.fields["motor_state"],
-        controllers=len(controllers),
-    )
+class Listener:
+    def __init__(self, bus: dds.Bus) -> None:
+        self.states = StateStream(bus)
+        self._commands = bus.inbox(dds.COMMAND, depth=64)
+        self._where = str(bus.network)
+
+    def survey(self, seconds: float) -> Survey:
+        """Raises InputError unless exactly one robot is heard throughout."""
+        states, times, ticks = self.states, list[float](), []
+        robots, controllers, remote = set(), set(), False
+        states.receive(0)  # both may be old
+        self._commands.take()
+        while len(times) < 2 or times[-1] - times[0] < seconds:
+            self._await_state(1.0 if times else DISCOVERY_TIMEOUT, heard_before=bool(times))
+            times.append(time.monotonic())
+            ticks.append(int(states.message.fields["tick"]))
+            robots.add(states.publisher)
+            remote |= states.message.raw[REMOTE_BYTES] != SILENT
+            # A writer that exists but is idle, such as a standby, is not a controller.
+            controllers |= {each.sample_info.publication_handle for each in self._commands.take()}
+        if len(robots) > 1:
+            found, fix = f"{len(robots)} robots", "stop the others, or give each its own --domain"
+            raise bad_input(self._where, dds.STATE, found=found, expected="one", fix=fix)
+        steps = np.diff(ticks)
+        return Survey(
+            states.message.mode_machine,
+            rate=len(steps) / (times[-1] - times[0]),
+            loss=max(0.0, 1 - np.median(steps) / steps.mean()) if steps.min() > 0 else 0.0,
+            longest_gap=float(np.diff(times).max()),
+            remote=remote,
+            motors=states.message.fields["motor_state"].copy(),
+            controllers=len(controllers),
+        )
+
+    def _await_state(self, patience: float, heard_before: bool) -> None:
+        if self.states.receive(patience):
+            return
+        silence = "states, then nothing" if heard_before else "nothing"
+        raise bad_input(
+            self._where,
+            dds.STATE,
+            found=f"{self.states.rejected or silence} for {patience:.0f} s",
+            expected="a steady stream of valid states",
+            fix="restart the robot, or correct the simulator"
+            if self.states.rejected
+            else "check the robot's power and cable, the firewall, --interface and --domain "
+            "(0 for a G1 or `rlrun virtual-robot`, 1 for unitree_mujoco)",
+        )

@@ -1,0 +1,24 @@
+"""`--real`: the same tick on the robot."""
+
+from __future__ import annotations
+
+import argparse
+from contextlib import closing
+
+from rlrun.cli.setup import Outcome, Setup
+from rlrun.robots.unitree.network import find_network
+
+
+def run_real(args: argparse.Namespace, setup: Setup) -> Outcome:
+    network = find_network(args.interface, args.domain or 0)
+    # Only now, so that a computer that is not Linux or lacks DDS gets a plain message.
+    from rlrun.runtime.hardware.loop import STATE_TIMEOUT_S, Plan
+    from rlrun.runtime.hardware.supervisor import Supervisor
+
+    plan = Plan(setup.skills, network, args.max_speed, STATE_TIMEOUT_S)
+    # Closed twice: after an error the robot is damped before the desk is cleared.
+    with closing(Supervisor(plan)) as supervisor, setup.desk() as desk, closing(supervisor):
+        supervisor.take_control(desk, ask=not args.yes)
+        setup.start_script(desk)
+        supervisor.serve(desk)
+        return setup.outcome(desk, supervisor.ticks, supervisor.wall_s, supervisor.fault)

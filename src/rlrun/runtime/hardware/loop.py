@@ -1,0 +1,143 @@
+"""The loop's process: it owns the link and ticks, and never touches a terminal or a disk.
+
+It says "ready" (or why not) once told the variant, sends nothing until told to start, and from
+then on leaves only through damping.
+"""
+
+from __future__ import annotations
+
+import gc
+import math
+import os
+import select
+import signal
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+
+from rlrun.errors import InputError
+from rlrun.fsm.events import Event
+from rlrun.fsm.skills import Skills
+from rlrun.robots.unitree.dds import Bus
+from rlrun.robots.unitree.link import LAST_FRAMES, Link
+from rlrun.robots.unitree.network import Network
+from rlrun.robots.unitree.survey import DISCOVERY_TIMEOUT
+from rlrun.runtime.controller import Controller
+from rlrun.runtime.frames import fill_frame
+from rlrun.runtime.guards import Guards
+from rlrun.runtime.hardware import realtime
+from rlrun.runtime.hardware.remote import RemoteInput
+from rlrun.runtime.hardware.shared import Shared
+from rlrun.runtime.operator import SILENCE_S, Operator, Reading
+
+QUIT_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGTSTP)
+STATE_TIMEOUT_S = 0.05
+MAX_PAUSE_S = 0.2  # of the whole computer; a policy resumed after more would jump
+MAX_LAG_S = 0.02  # beyond which lost time is given up, not caught up
+
+
+@dataclass(frozen=True)
+class Plan:
+    skills: Skills
+    network: Network
+    max_speed: float = math.inf
+    state_timeout: float = STATE_TIMEOUT_S
+
+
+def run_loop(plan: Plan, shared: Shared, pipe: Connection, supervisor: int) -> None:
+    """The forked process's whole life. An exception goes to the supervisor as text."""
+    # In a group of its own, it outlives a SIGKILL or SIGSTOP sent to the user's whole job.
+    os.setpgid(0, 0)
+    for number in QUIT_SIGNALS:
+        signal.signal(number, lambda *_: setattr(shared.flags, "quit", True))
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    for stream in (0, 1, 2):  # DDS logs a failed send, and a full pipe would block it
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    sending = None
+    try:
+        granted = realtime.raise_priority(realtime.LOOP_PRIORITY)  # before DDS starts its threads
+        bus = Bus(plan.network)
+        link = Link(bus, plan.skills.robot, pipe.recv(), plan.state_timeout)
+        _check_robot(link, plan)
+        loop = Loop(plan, link, shared, pipe, supervisor)
+        gc.disable()  # the ticks make no cycles
+        notes = [realtime.NO_PRIORITY] * (not granted) + [realtime.NO_LOCK] * (
+            not realtime.lock_memory()
+        )
+        pipe.send(notes)
+        remote_heard = pipe.recv()
+        sending = link.commands
+        loop.run(remote_heard)
+    except Exception as error:
+        with suppress(OSError):
+            pipe.send(str(error) if isinstance(error, InputError) else repr(error))
+        if sending:
+            sending.damp()
+        os._exit(1)
+    os._exit(0)  # closing DDS in order can take a second
+
+
+def _check_robot(link: Link, plan: Plan) -> None:
+    """Refuse now what would be a fault on the first tick."""
+    if not link.receive(DISCOVERY_TIMEOUT):
+        raise InputError(f"the loop hears no robot on {plan.network}: run `rlrun doctor`")
+    if fault := Guards(plan.skills.robot).check(link.read(), math.pi):
+        raise InputError(f"the robot is not fit to run: {fault}. See to that first")
+
+
+class Loop:
+    def __init__(
+        self, plan: Plan, link: Link, shared: Shared, pipe: Connection, supervisor: int
+    ) -> None:
+        self._link, self._shared, self._pipe, self._supervisor = link, shared, pipe, supervisor
+        self._controller = Controller(plan.skills, hardware=True)
+        self._operator = Operator(self._controller, hardware=True, max_speed=plan.max_speed)
+        self._dt = plan.skills.robot.dt
+        self._remote = RemoteInput()
+        self._trusted, self._remote_was_live = True, False
+
+    def run(self, remote_heard: bool) -> None:
+        controller, link, flags, dt = self._controller, self._link, self._shared.flags, self._dt
+        start = deadline = ticked_at = time.monotonic()
+        self._remote = RemoteInput(start if remote_heard else -math.inf)
+        last_ticks = LAST_FRAMES
+        while last_ticks:
+            time.sleep(max(deadline - time.monotonic(), 0))
+            # Only now: the system call has made the last frame visible on any processor.
+            flags.ticks = controller.ticks
+
+            # All that can be done before the state arrives.
+            link.receive(0)
+            now = time.monotonic()
+            events, velocity = self._operator.update(now, self._readings(now), self._attended(now))
+            if flags.quit or Event.QUIT in events or os.getppid() != self._supervisor:
+                flags.quit, last_ticks = True, last_ticks - 1
+                events |= Event.STOP
+            controller.warm()
+
+            link.receive(deadline + dt - time.monotonic())
+            state, now = link.read(), time.monotonic()
+            if now - ticked_at > MAX_PAUSE_S:
+                state.problem = f"this computer paused for {now - ticked_at:.2f} s"
+            link.write(controller.tick(state, events, velocity))
+
+            latency = time.monotonic() - link.received_at
+            frame = self._shared.frame(controller.ticks - 1)
+            fill_frame(frame, controller, self._operator, state, events, now - start, latency)
+            self._trusted, ticked_at = not state.problem, now
+            deadline = deadline + dt if now - deadline < MAX_LAG_S else now + dt
+        flags.ticks = controller.ticks
+
+    def _readings(self, now: float) -> list[Reading]:
+        readings = self._remote.read(now, self._link.remote if self._trusted else None)
+        if self._remote_was_live and not self._remote.can_stop:
+            self._controller.messages.append("warning: the remote is lost")
+        self._remote_was_live = self._remote.can_stop
+        with suppress(EOFError, OSError):  # the supervisor is dead, which `run` sees too
+            while select.select([self._pipe], [], [], 0)[0]:
+                readings += self._pipe.recv()
+        return readings
+
+    def _attended(self, now: float) -> bool:
+        return self._remote.can_stop or now - self._shared.flags.attended_at < SILENCE_S

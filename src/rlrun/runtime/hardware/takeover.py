@@ -1,0 +1,134 @@
+"""Taking control. Every refusal is an InputError, and comes before any command is sent."""
+
+from __future__ import annotations
+
+import time
+
+import numpy as np
+
+from rlrun.errors import InputError, bad_input
+from rlrun.fsm.events import Event
+from rlrun.fsm.skills import Skills
+from rlrun.robots.unitree import dds
+from rlrun.robots.unitree.remote import LOST_AFTER
+from rlrun.robots.unitree.survey import Listener, Survey
+from rlrun.robots.unitree.switcher import MotionSwitcher
+from rlrun.robots.unitree.variants import SIMULATOR, VARIANTS, describe, locked_joints
+from rlrun.robots.unitree.wire import REMOTE_BYTES
+from rlrun.runtime.desk import Desk
+from rlrun.runtime.hardware.remote import RemoteInput
+
+# Start also means something to the built-in controller, so a forgotten prompt must not linger.
+CONFIRM_TIMEOUT_S = 120.0
+_LISTEN_S = 0.5
+_QUIETEN_S = 3.0  # for the built-in controller's commands to end
+
+
+class Takeover:
+    """Call `inspect`, then perhaps `confirm`, then `release`."""
+
+    def __init__(self, bus: dds.Bus, skills: Skills, desk: Desk) -> None:
+        self._network, self._skills, self._desk = bus.network, skills, desk
+        self._listener, self._switcher = Listener(bus), MotionSwitcher(bus)
+        self.remote_heard = False
+
+    def inspect(self) -> int:
+        """Returns the robot's `mode_machine`."""
+        self._desk.say(f"listening on {self._network}")
+        heard = self._listener.survey(2 * _LISTEN_S)
+        self._mode_machine = heard.mode_machine
+        self._check_variant(heard.mode_machine)
+        self._check(heard)
+        robot, say = self._skills.robot, self._desk.say
+        say(f"heard {describe(heard.mode_machine)} at {heard.rate:.0f} Hz")
+        if heard.mode_machine in VARIANTS and VARIANTS[heard.mode_machine].differs:
+            say("warning: its motors differ from rev 1.0, which rlrun's model describes")
+        errors = heard.motors["motorstate"][robot.sdk_slots]
+        for joint in np.flatnonzero(errors):
+            say(f"warning: {robot.joint_names[joint]} already reports error {errors[joint]:#x}")
+        for skill in self._skills.all:
+            say(f"{skill.name}: {skill.spec.draft.file}")
+        return heard.mode_machine
+
+    def confirm(self) -> None:
+        self._desk.say(
+            "THE ROBOT WILL GO LIMP when rlrun takes control. Is it hanging in its gantry?\n"
+            "Press Y, or Start on the remote, to go on with these policies; P or Ctrl-C to cancel."
+        )
+        states, remote = self._listener.states, RemoteInput()
+        end = time.monotonic() + CONFIRM_TIMEOUT_S
+        while (now := time.monotonic()) < end:
+            readings = self._desk.poll(now)
+            if states.receive(0):
+                readings += remote.read(now, bytes(states.message.raw[REMOTE_BYTES]))
+            if any(each.events & (Event.STOP | Event.QUIT | Event.NAVIGATION) for each in readings):
+                raise InputError("cancelled; nothing was sent")  # the navigation key is N, for no
+            if any(Event.CONFIRM in each.events for each in readings):
+                return
+            time.sleep(0.01)
+        raise InputError(f"no confirmation in {CONFIRM_TIMEOUT_S:.0f} s; nothing was sent")
+
+    def release(self) -> None:
+        """Look again, since time has passed; then stop the built-in controller, if it runs."""
+        built_in = self._check(self._listener.survey(_LISTEN_S / 2))
+        if not built_in:
+            return
+        self._desk.say(f"releasing the built-in controller ({built_in})")
+        if not self._switcher.release():
+            self._desk.say("warning: the robot still names it, as it may in debug mode")
+        end = time.monotonic() + _QUIETEN_S
+        while self._listener.survey(_LISTEN_S).controllers:
+            if time.monotonic() > end:
+                raise self._rival("commands still, with the built-in controller now released")
+
+    def _check(self, heard: Survey) -> str | None:
+        """Returns the name of the built-in controller, if it is running."""
+        if heard.mode_machine != self._mode_machine:
+            raise InputError(f"the robot now reports {describe(heard.mode_machine)}; start again")
+        self._check_inputs(heard)
+        built_in = self._switcher.active()
+        if heard.controllers > bool(built_in):  # one sender may be the built-in controller
+            raise self._rival("commands from another controller")
+        return built_in
+
+    def _check_inputs(self, heard: Survey) -> None:
+        end = time.monotonic() + LOST_AFTER
+        while not (heard.remote or self._desk_can_stop()):
+            if time.monotonic() > end:
+                raise bad_input(
+                    "rlrun",
+                    "inputs",
+                    found="no terminal, no gamepad, and no signal from the remote",
+                    expected="a live input that can stop the robot",
+                    fix="switch the remote on, plug in a gamepad, or start rlrun from a terminal",
+                )
+            heard = self._listener.survey(_LISTEN_S)
+        self.remote_heard = heard.remote
+
+    def _desk_can_stop(self) -> bool:
+        # Inputs notice a plug or a hang-up only when polled.
+        readings = self._desk.poll(time.monotonic())
+        if any(each.events & (Event.STOP | Event.QUIT) for each in readings):
+            raise InputError("cancelled; nothing was sent")
+        return self._desk.can_stop
+
+    def _check_variant(self, mode_machine: int) -> None:
+        robot, where = self._skills.robot.name, str(self._network)
+        variant, found = VARIANTS.get(mode_machine), describe(mode_machine)
+        if mode_machine == SIMULATOR and self._network.loopback:
+            return
+        if not variant or variant.robot != robot:
+            fix = "check --interface and --domain: rlrun knows no such robot here"
+            if variant and variant.robot.startswith("g1"):
+                fix = f"pass --robot {variant.robot}"
+            raise bad_input(where, "variant", found=found, expected=robot, fix=fix)
+        for skill in self._skills.all:
+            driven = {skill.spec.joints[joint] for joint in skill.spec.driven}
+            if needed := [name for name in locked_joints(mode_machine) if name in driven]:
+                expected = f"a robot that can move {' and '.join(needed)}, for {skill.name}"
+                fix = "use policies that leave those joints alone, such as ones made for g1_23"
+                raise bad_input(where, "variant", found=found, expected=expected, fix=fix)
+
+    def _rival(self, found: str) -> InputError:
+        fix = "stop that program; if there is none, press L2+R2 on the remote for debug mode"
+        return bad_input(str(self._network), dds.COMMAND, found=found, expected="silence", fix=fix)
