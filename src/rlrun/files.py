@@ -103,7 +103,7 @@ def _check_expansion(text: str) -> None:
                 f"an alias without an anchor, or more than the limit of {MAX_YAML_VALUES} values "
                 f"(aliases expanded) or {MAX_YAML_DEPTH} levels"
             )
-            raise yaml.MarkedYAMLError(None, None, problem, event.start_mark)
+            raise ValueError(problem)
 
 
 def parse_yaml(text: str, origin: Path | str) -> Any:

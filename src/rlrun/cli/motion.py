@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 import sys
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rlrun.cli.options import check_new
 from rlrun.errors import bad_input
 
 if TYPE_CHECKING:
@@ -15,11 +15,9 @@ if TYPE_CHECKING:
     from rlrun.robots.robot import Robot
 
 TRAINING_FPS = 50.0
-VIDEO_FPS = 25
 MAX_FRAMES = 1_000_000
 SPANS_SHOWN = 5
-ORDERS = {"sdk": "SDK", "isaaclab": "Isaac Lab"}
-WINDOW_HELP = "space pause   a/d one frame back/on   r restart   q quit"
+ORDERS = {"sdk": "SDK", "isaac_lab": "Isaac Lab"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -110,7 +108,7 @@ def _columns(args: argparse.Namespace, clip: Clip, own: Robot) -> tuple[tuple[st
     """The columns' names, and in words their order and how it is known."""
     from rlrun.policy.clips import joint_order
 
-    orders = {"sdk": own.joint_names, "isaaclab": own.isaac_lab_names}
+    orders = {"sdk": own.joint_names, "isaac_lab": own.isaac_lab_names}
     evident = joint_order(clip)
     label = next((ORDERS[key] for key in orders if orders[key] == evident), "its own")
     how = "the file's names" if clip.joint_names else "joint limits or link positions"
@@ -124,7 +122,7 @@ def _columns(args: argparse.Namespace, clip: Clip, own: Robot) -> tuple[tuple[st
             "joint order",
             found="unnamed columns, whose values do not show their order",
             expected="SDK order (left leg first) or Isaac Lab order (left, right, waist in turn)",
-            fix="add --joint-order sdk or --joint-order isaaclab",
+            fix="add --joint-order sdk or --joint-order isaac_lab",
         )
     return evident, f"{label} order, from {how}"
 
@@ -162,9 +160,7 @@ def _convert(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> 
             expected="one for an NPZ only: trainers order its joints differently and name none",
             fix="leave it out" if args.layout else "add --layout beyondmimic or --layout mjlab",
         )
-    if output.exists():
-        fix = "choose another name, or delete it first"
-        raise bad_input(output, "output", found="an existing file", expected="a new one", fix=fix)
+    check_new(output, "output")
     rate = TRAINING_FPS if args.layout else fps
     if args.output_fps is not None:
         rate = _checked_rate(output, "--output-fps", args.output_fps)
@@ -187,47 +183,26 @@ def _convert(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> 
         if isinstance(error, OSError):
             error.filename = output
         raise
-    joints = f"{robot.joints} joints in {ORDERS['isaaclab' if isaac else 'sdk']} order"
+    joints = f"{robot.joints} joints in {ORDERS['isaac_lab' if isaac else 'sdk']} order"
     print(f"Wrote {output}: {frames} frames at {rate:g} fps, {joints}.")
 
 
 def _play(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> None:
     from rlrun.policy.clips.convert import resample
+    from rlrun.sim_bridge.player import VIDEO_FPS, play, write_video
     from rlrun.sim_bridge.scene import load_scene
-    from rlrun.sim_bridge.video import Video
     from rlrun.sim_bridge.view import Pose
-    from rlrun.sim_bridge.window import Window, has_display
 
     scene = load_scene(robot)
     if args.video:
         clip, fps = resample(clip, fps / VIDEO_FPS), VIDEO_FPS
-    frames = len(clip.joint_pos)
 
     def pose(frame: int) -> Pose:
         qpos = scene.qpos(clip.root_pos[frame], clip.root_quat[frame], clip.joint_pos[frame])
         return Pose(qpos, caption=f"{args.path.name}  {frame / fps:.2f} s")
 
     if args.video:
-        with Video(scene, args.video, VIDEO_FPS) as video:
-            for frame in range(frames):
-                video.add(pose(frame))
+        write_video(scene, pose, len(clip.joint_pos), args.video)
         print(f"Wrote {args.video}.")
-        return
-    problem: str | None = "no display"
-    if has_display():
-        window, place, playing, then = Window(scene, WINDOW_HELP), 0.0, True, time.monotonic()
-        try:
-            while not (window.closed or window.error or "q" in (keys := window.keys())):
-                for key in keys:
-                    playing = not playing if key == " " else playing and key not in "ad"
-                    place = 0 if key == "r" else place + {"a": -1, "d": 1}.get(key, 0)
-                time.sleep(0.01)
-                now = time.monotonic()
-                place, then = place + playing * (now - then) * fps, now
-                window.show(pose(int(place // 1) % frames))
-        finally:
-            window.close()
-        problem = window.error
-    if problem:
-        fix = "write a video instead: --video motion.mp4"
-        raise bad_input(args.path, "window", found=problem, expected="a desktop", fix=fix)
+    else:
+        play(scene, pose, len(clip.joint_pos), fps)

@@ -8,9 +8,12 @@ import math
 import runpy
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rlrun.errors import bad_input
+
+if TYPE_CHECKING:
+    from rlrun.policy.spec import PolicySpec
 
 ROBOTS = tuple(
     sorted(path.parent.name for path in Path(__file__).parents[1].glob("robots/*/base.yaml"))
@@ -47,6 +50,19 @@ def add_export_options(parser: argparse.ArgumentParser, keys: str = "") -> None:
     )
 
 
+def add_export(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", type=Path, metavar="PATH", help="an export's folder or file")
+    add_export_options(parser)
+
+
+def load_export(args: argparse.Namespace) -> PolicySpec:
+    from rlrun.policy.loading import load_spec
+
+    spec = load_spec(args.path, export_options(args))
+    tell_notes(spec.name, spec.draft.notes)
+    return spec
+
+
 def export_options(args: argparse.Namespace) -> dict[str, Any]:
     """Define the user's terms, and return the overrides."""
     from rlrun.files import MEGABYTE, check_file, parse_yaml
@@ -77,8 +93,12 @@ def tell_notes(name: str, notes: list[str]) -> None:
         print(f"note: {name}: {note}", file=sys.stderr)
 
 
-def check_writable(path: Path | None, option: str) -> None:
+def check_writable(path: Path | None, option: str, *precious: Path | None) -> None:
     """Refuse now what would otherwise fail after the work is done."""
+    if path and any(other and path.resolve() == other.resolve() for other in precious):
+        raise bad_input(
+            path, option, found="the same file twice", expected="its own", fix="rename it"
+        )
     if path and (path.is_dir() or not path.parent.is_dir()):
         found = "a folder" if path.is_dir() else f"no folder {path.parent}"
         raise bad_input(
@@ -88,6 +108,13 @@ def check_writable(path: Path | None, option: str) -> None:
             expected="a file in a folder that exists",
             fix="check the path",
         )
+
+
+def check_new(path: Path | None, option: str) -> None:
+    check_writable(path, option)
+    if path and path.exists():
+        fix = "choose another name; it is never overwritten"
+        raise bad_input(path, option, found="an existing file", expected="a new one", fix=fix)
 
 
 def write_json(path: Path | None, data: Any) -> None:

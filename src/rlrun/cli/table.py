@@ -1,4 +1,4 @@
-"""Which policies a run has: from --locomotion and --skill, from a YAML table, or the bundled ones."""
+"""A run's policies: from --locomotion and --skill, from a YAML table, or the bundled ones."""
 
 from __future__ import annotations
 
@@ -14,28 +14,34 @@ from rlrun.fsm.skills import LOCOMOTION, Skills
 from rlrun.policy.formats import read_export
 from rlrun.policy.loading import starter_path
 from rlrun.policy.spec import build_spec
-from rlrun.robots.robot import load_robot
+from rlrun.robots.robot import Robot, load_robot
 
-_SHAPE = "`locomotion: ENTRY` and `skills: {NAME: ENTRY}`; an ENTRY is a path or `{path: ..., set: {...}}`"
+_SHAPE = "`locomotion: ENTRY` and `skills: {NAME: ENTRY}`, an ENTRY being PATH or {path:, set:}"
 
 
 @dataclass
-class _Row:
+class Row:
     path: Path
     name: str | None = None
     overrides: dict[str, Any] = field(default_factory=dict)
 
 
 def load_skills(args: argparse.Namespace) -> Skills:
-    overrides = export_options(args)
     walker, skills = _read_table(args.skills) if args.skills else (None, [])
-    walker = _Row(args.locomotion, LOCOMOTION) if args.locomotion else walker
-    skills += [_Row(path) for path in args.skill]
-    given = [row for row in (walker, *skills) if row]
+    walker = Row(args.locomotion, LOCOMOTION) if args.locomotion else walker
+    skills += [Row(path) for path in args.skill]
     rows = [
-        walker or _Row(starter_path(args.robot, "walk"), LOCOMOTION),
-        *(skills or [_Row(starter_path(args.robot, "dance"), "dance")]),
+        walker or Row(starter_path(args.robot, "walk"), LOCOMOTION),
+        *(skills or [Row(starter_path(args.robot, "dance"), "dance")]),
     ]
+    return build_skills(args, load_robot(args.robot), rows, [r for r in (walker, *skills) if r])
+
+
+def build_skills(
+    args: argparse.Namespace, robot: Robot, rows: list[Row], given: list[Row]
+) -> Skills:
+    """The first row is locomotion. A --set without a name is for the one row that the user gave."""
+    overrides = export_options(args)
     drafts = [read_export(row.path) for row in rows]
     for row, draft in zip(rows, drafts, strict=True):
         row.name = row.name or draft.name
@@ -43,7 +49,7 @@ def load_skills(args: argparse.Namespace) -> Skills:
         name, _, setting = key.rpartition(":")
         meant = [row for row in rows if row.name == name] if name else given
         if len(meant) != 1:
-            expected = f"NAME:{setting}=..., where NAME is one of {', '.join(str(row.name) for row in rows)}"
+            expected = " or ".join(f"{row.name}:{setting}=..." for row in rows)
             raise bad_input(
                 "--set", key, found="no single policy", expected=expected, fix="name the policy"
             )
@@ -52,23 +58,23 @@ def load_skills(args: argparse.Namespace) -> Skills:
         build_spec(replace(draft, name=str(row.name)).overridden(row.overrides))
         for row, draft in zip(rows, drafts, strict=True)
     )
-    return Skills(load_robot(args.robot), walk, others)
+    return Skills(robot, walk, others)
 
 
-def _read_table(path: Path) -> tuple[_Row | None, list[_Row]]:
+def _read_table(path: Path) -> tuple[Row | None, list[Row]]:
     """Paths are relative to the table."""
 
     def require(holds: bool, where: str, found: Any) -> None:
         if not holds:
             raise bad_input(path, where, found=repr(found)[:200], expected=_SHAPE, fix="correct it")
 
-    def row(name: str, entry: Any) -> _Row:
+    def row(name: str, entry: Any) -> Row:
         entry = entry if isinstance(entry, dict) else {"path": entry}
         settings = entry.get("set") or {}
         shaped = isinstance(entry.get("path"), str) and isinstance(settings, dict)
         require(shaped and entry.keys() <= {"path", "set"}, name, entry)
         overrides = {str(key): value for key, value in settings.items()}
-        return _Row(path.parent / Path(entry["path"]).expanduser(), name, overrides)
+        return Row(path.parent / Path(entry["path"]).expanduser(), name, overrides)
 
     table = read_yaml(path)
     require(table.keys() <= {"format_version", LOCOMOTION, "skills"}, "top level", list(table))

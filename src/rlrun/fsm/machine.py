@@ -62,7 +62,7 @@ class Machine:
             self._enter(PASSIVE)
 
     def handle(self, events: Event, state: RobotState) -> None:
-        """A stop wins. Otherwise one request is taken a tick, and refused with a reason if need be."""
+        """A stop wins. Otherwise one request a tick is taken, or refused with the reason."""
         if Event.STOP in events:
             self.stop()
         elif Event.UNATTENDED in events:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def sample(clip: Clip, rows: Array, fraction: Array) -> Clip:
     The last row is its own successor. `fps` is left as it was, and `body_pos` is dropped.
     """
     following = np.minimum(rows + 1, len(clip.joint_pos) - 1)
-    blended = {}
+    blended: dict[str, Any] = {}
     for name in ("root_pos", "root_quat", "joint_pos", "joint_vel", "torso_pos", "torso_quat"):
         if (values := getattr(clip, name)) is not None:
             a, b = values[rows], values[following]

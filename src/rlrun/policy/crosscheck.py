@@ -101,7 +101,7 @@ def _term_differences(settings: Settings, witness: Draft) -> Iterator[tuple[str,
         value = [entries[name] if len(entries[name]) > 1 else name for name in theirs]
         yield "observations", "term_order", f"{', '.join(ours)}, not {', '.join(theirs)}", value
     for key in SCALE_KEYS.values():
-        mine, recorded = getattr(settings, key), witness.values.get(key)
+        mine, recorded = getattr(settings, key), witness.values.get(key, [])
         if not mine or witness.sources.get(key, ("",))[0] != str(witness.file):
             continue  # older metadata records no scales
         sizes = {len(mine), np.size(recorded)} - {1}

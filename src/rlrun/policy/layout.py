@@ -97,7 +97,7 @@ def check_terms(draft: Draft, settings: Settings) -> None:
                 "observations",
                 found=f"the unknown term {entry.term!r}",
                 expected=f"one of {', '.join(TERMS)}",
-                fix=f"did you mean {nearest(entry.term, TERMS)!r}? Or define it, and pass --terms FILE.py",
+                fix=f"did you mean {nearest(entry.term, TERMS)!r}? --terms FILE.py adds your own",
             )
 
 

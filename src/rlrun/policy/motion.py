@@ -127,7 +127,7 @@ def _columns(
         borrowed = draft.sources.get(key, ("", key))[1] != key
         if borrowed and count > len(joints) and evident != columns:
             slots = [robot.joint_names.index(name) for name in joints]
-            found = f"indices of {len(joints)} joints, taken as columns of {file.name}, which has {count}"
+            found = f"indices of {len(joints)} joints, used for the {count} columns of {file.name}"
             fix = f"add motion_joint_mapping: {slots}, if the file is in SDK order"
             raise draft.error(
                 key, found=found, expected="each joint's column", fix=fix, kind="motion_joint_order"

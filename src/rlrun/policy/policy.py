@@ -137,15 +137,20 @@ class Policy:
         self._observer.observe(now)
         network.run()
 
-        action, targets = now.action, self.command.q
-        action[...] = network.action
-        if self._action_bounds:
-            _clip(action, *self._action_bounds)
+        self.adopt(network.action)
+        targets = self.command.q
         self._matrix.dot(self._action_and_one, targets)
         if self._target_bounds:
             _clip(targets, *self._target_bounds)
         self.index = index + 1
         return self.command
+
+    def adopt(self, action: Array) -> None:
+        """Make this raw output the last action. A replay does, so that rounding cannot add up."""
+        last = self._now.action
+        last[...] = action
+        if self._action_bounds:
+            _clip(last, *self._action_bounds)
 
     def _take_velocity(self, velocity: Sequence[float]) -> None:
         vx, vy, wz = velocity.tolist() if isinstance(velocity, np.ndarray) else velocity

@@ -211,14 +211,11 @@ def _check_counts(draft: Draft, settings: Settings, joints: tuple[str, ...]) -> 
         del counts["encoder_bias"]
     wrong = {}
     for key, count in counts.items():
-        found = len(getattr(settings, key) or [])
+        given = len(getattr(settings, key) or [])
         required = key == "encoder_bias" or Settings.model_fields[key].is_required()
-        if (
-            found != count
-            and (found or required)
-            and not (found == 1 and np.isscalar(draft.values[key]))
-        ):
-            wrong[key] = f"{key} has {found} values for {count} joints"
+        one_for_all = given == 1 and np.isscalar(draft.values[key])
+        if given != count and (given or required) and not one_for_all:
+            wrong[key] = f"{key} has {given} values for {count} joints"
     if settings.num_of_dofs not in (None, len(joints)):
         wrong["num_of_dofs"] = f"num_of_dofs is {settings.num_of_dofs} for {len(joints)} joints"
     if wrong:
@@ -228,7 +225,7 @@ def _check_counts(draft: Draft, settings: Settings, joints: tuple[str, ...]) -> 
             ", ".join(draft.sources.get(key, ("", key))[1] for key in wrong),
             found=f"\n{'':12}".join(wrong.values()),
             expected="one value for each of the policy's joints, in its order",
-            fix="correct each list against the training config; which entries are wrong cannot be told",
+            fix="correct each list against the training config",
         )
     for kind in ("clip_actions", "clip_targets"):
         lower, upper = getattr(settings, f"{kind}_lower"), getattr(settings, f"{kind}_upper")

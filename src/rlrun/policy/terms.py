@@ -109,7 +109,7 @@ def gait_phase(step: Step, period: float, start: float = 0, still_below: float =
 
 @observation_term("feet_phase")
 def feet_phase(step: Step, period: float, start: float = 0, still_below: float = 0) -> Values:
-    """Cosines, then sines, of two clocks half a turn apart. Standing parks both and restarts them."""
+    """Cosines, then sines, of two clocks half a turn apart. Standing parks and restarts them."""
     vx, vy, wz = step.velocity
     if math.hypot(vx, vy) < still_below and abs(wz) < still_below:
         step.memory["feet_start"] = -step.index - 1

@@ -12,6 +12,7 @@ from rlrun.robots.state import STILL, JointCommand, RobotState, Velocity
 from rlrun.runtime.guards import Guards
 
 RIGHTING_S = 1.5  # a skill's wider tilt limit outlasts it by this long, for locomotion to stand up
+SETTLING_TICKS = 60  # for the feet to take the weight from the gantry
 
 
 class Controller:
@@ -52,6 +53,8 @@ class Controller:
                 return machine.command
             doubt = None
             if self.estimator:
+                if events and Event.RESET in events:
+                    self.estimator.reset()
                 state, doubt = self._estimated(state)
             if events:
                 machine.handle(events, state)
@@ -76,7 +79,9 @@ class Controller:
         self.machine.stop()
 
     def warm(self) -> None:
-        """Pull the coming policy step into the processor's caches. It leaves no trace."""
+        """Pull the coming tick's work into the processor's caches. It leaves no trace."""
+        if self.estimator:
+            self.estimator.warm()
         if self.machine.skill and self.machine.step_due:
             try:
                 self.machine.skill.warm(self.velocity)
@@ -108,11 +113,11 @@ class Controller:
         return filled, estimator.doubt
 
     def _be_careful(self, state: RobotState, doubt: str | None) -> None:
-        """Leave a skill when a motor is warm, or when the skill needs an estimate that is in doubt."""
+        """Leave a skill when a motor is warm, or when an estimate that it needs is in doubt."""
         machine = self.machine
         skill = machine.waiting_for if isinstance(machine.waiting_for, Skill) else machine.skill
         reasons = {"warm": self.guards.warm} if self.guards.warm else {}
-        if doubt and skill and skill.needs_estimate:
+        if doubt and skill and skill.needs_estimate and machine.ticks > SETTLING_TICKS:
             reasons["doubt"] = f"the state estimate cannot be trusted: {doubt}"
         for topic, reason in reasons.items():
             if topic not in self._warned:

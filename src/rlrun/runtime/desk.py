@@ -64,7 +64,7 @@ class Desk:
         return readings
 
     def take(self, frames: Array) -> None:
-        """Record and show these ticks. Any may be left out that has no message, unless recording."""
+        """Record and show these ticks. Without a recorder, those with no message may be skipped."""
         for recorder in tuple(self.recorders):
             self._guarded(recorder, recorder.write, frames)
         for message in map(text, frames["message"][frames["message"] != b""]):

@@ -52,7 +52,8 @@ class Guards:
         self._fast_ticks = self._fast_ticks + 1 if fast else 0
         if self._fast_ticks >= SPEED_TICKS:
             joint = np.abs(state.dq).argmax()
-            self.upset = f"{self._names[joint]} speed of {state.dq[joint]:.0f} rad/s (limit {SPEED_LIMIT:.0f})"
+            speed = f"{state.dq[joint]:.0f} rad/s (limit {SPEED_LIMIT:.0f})"
+            self.upset = f"{self._names[joint]} speed of {speed}"
 
         # These two rarely change, and comparing bytes is quicker than looking at them.
         if state.temperature is not None and state.temperature.tobytes() != self._temperatures:

@@ -44,7 +44,7 @@ class Input(Protocol):
 
 
 class Operator:
-    """The last input to move sets the velocity; a person's lasts 0.5 s before a planner's counts."""
+    """The last input to move sets the velocity. A person overrules a planner for 0.5 s."""
 
     def __init__(
         self, controller: Controller, hardware: bool = False, max_speed: float = math.inf

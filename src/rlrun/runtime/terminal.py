@@ -68,7 +68,7 @@ def _in_background() -> bool:
 
 
 class Screen:
-    """Messages above a live status line. A thread writes them; what it cannot keep up with is dropped."""
+    """Messages above a live status line. A thread writes them, and drops what cannot be written."""
 
     def __init__(self) -> None:
         self._live = os.isatty(_STDOUT)

@@ -10,10 +10,15 @@ from rlrun.robots.state import Array
 from rlrun.sim_bridge.scene import GANTRY, Scene
 
 HANGING = 0.04  # between the soles and the ground, m
-STANDING = -0.001
+STANDING = 0.0  # touching, with no weight on the feet
 RELEASED = None
 LIFT_STEP, MAX_LIFT = 0.1, 0.6  # m
-SOLE_DEPTH = 0.035  # under the ankle roll joint, m
+_SOLE_DEPTH, _HEEL, _TOE, _SOLE_HALF_WIDTH = (
+    0.035,
+    -0.05,
+    0.12,
+    0.03,
+)  # from the ankle roll joint, m
 _SPEED = 0.4  # m/s
 _TURN_RATE = 1.5  # rad/s, when righting a robot that it caught tilted
 _STRAIGHT_LEGS = 0.84  # from the soles to the torso's origin, m
@@ -40,7 +45,7 @@ class Gantry:
         return np.concatenate([self._pos, self._quat]) if self.carrying else None
 
     def follow(self, state: str) -> None:
-        """Hang the robot while it is limp, stand it on its feet in get_up, let go under a policy."""
+        """Hang the robot while limp, stand it on its feet in get_up, let go under a policy."""
         self.clearance = {"passive": HANGING, "get_down": HANGING, "get_up": STANDING}.get(state)
 
     def raise_by(self, steps: int) -> None:
@@ -48,12 +53,21 @@ class Gantry:
 
     def ground_under(self, foot: int) -> float:
         """Height of whatever is below this foot, or of its sole where there is nothing."""
-        ankle = self._data.xpos[foot]
-        distance = mujoco.mj_ray(self._model, self._data, ankle, _DOWN, None, True, foot, self._hit)
-        on_robot = (
-            self._model.body_rootid[self._model.geom_bodyid[self._hit[0]]] == self._scene.pelvis
-        )
-        return float(ankle[2] - (SOLE_DEPTH if distance < 0 or on_robot else distance))
+        model, point = self._model, self._data.xpos[foot].copy()
+        while (
+            drop := mujoco.mj_ray(model, self._data, point, _DOWN, None, True, foot, self._hit)
+        ) >= 0:
+            point[2] -= drop
+            if model.body_rootid[model.geom_bodyid[self._hit[0]]] != self._scene.pelvis:
+                return float(point[2])
+            point[2] -= 1e-4  # on through the robot's own shapes
+        return self.sole_height(foot)
+
+    def sole_height(self, foot: int) -> float:
+        """Of the foot's lowest corner."""
+        x, y, z = self._data.xmat[foot, 6:].tolist()
+        corner = min(x * _HEEL, x * _TOE) - abs(y) * _SOLE_HALF_WIDTH - z * _SOLE_DEPTH
+        return float(self._data.xpos[foot, 2] + corner)
 
     def advance(self, dt: float) -> None:
         wanted = self.clearance is not None or self.lift > 0
@@ -67,10 +81,7 @@ class Gantry:
             )
             self._upright = rotations.about(rotations.Z, rotations.heading(self._quat))
         ground = [self.ground_under(foot) for foot in feet]
-        gap = (
-            min(data.xpos[foot, 2] - under for foot, under in zip(feet, ground, strict=True))
-            - SOLE_DEPTH
-        )
+        gap = min(self.sole_height(foot) - under for foot, under in zip(feet, ground, strict=True))
         self.carrying = data.eq_active[self._weld] = wanted or gap > 0.01  # set it down first
         if not self.carrying:
             self._pos[:] = _PARKED

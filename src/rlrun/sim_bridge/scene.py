@@ -109,7 +109,7 @@ def _check_joints(spec: mujoco.MjSpec, robot: Robot, path: Path) -> None:
         raise bad_input(
             path,
             "joints",
-            found=f"a robot {'without' if missing else 'with'} {', '.join(missing or sorted(extra))}",
+            found=("none of " if missing else "also ") + ", ".join(missing or sorted(extra)),
             expected=f"the {robot.joints} joints of {robot.name}",
             fix="choose the matching --robot, or rename the joints",
         )

@@ -12,7 +12,7 @@ import numpy as np
 from rlrun.robots import rotations
 from rlrun.robots.state import Array, JointCommand, RobotState
 from rlrun.sim_bridge.disturbances import Disturbances, SensorErrors
-from rlrun.sim_bridge.gantry import HANGING, SOLE_DEPTH, Gantry
+from rlrun.sim_bridge.gantry import HANGING, Gantry
 from rlrun.sim_bridge.scene import ACCELEROMETER, PHYSICS_STEPS_PER_TICK, Scene
 
 FALLEN_HEIGHT = 0.3  # of the pelvis over the ground, m
@@ -52,7 +52,7 @@ class Simulator:
     def reset(
         self, pose: Array | None = None, heading: float | None = None, clearance: float = HANGING
     ) -> None:
-        """Hang the robot upright, its soles `clearance` over the ground. The default pose is limp."""
+        """Hang the robot upright, limp or in `pose`, its soles `clearance` over the ground."""
         scene, model, data, disturbances = self.scene, self.model, self.data, self._disturbances
         rng = np.random.default_rng(self._seed)
         mujoco.mj_resetData(model, data)
@@ -63,8 +63,8 @@ class Simulator:
         self.gantry = Gantry(scene, model, data)
         self.root_pos[2] += 1.0  # to find the ground from above, should it be raised
         mujoco.mj_forward(model, data)
-        gap = min(data.xpos[foot, 2] - self.gantry.ground_under(foot) for foot in scene.feet)
-        self.root_pos[2] += clearance + SOLE_DEPTH - gap
+        gap = min(self.gantry.sole_height(f) - self.gantry.ground_under(f) for f in scene.feet)
+        self.root_pos[2] += clearance - gap
         mujoco.mj_forward(model, data)
         self._accel[:] = -model.opt.gravity  # it hangs: it is not falling
         self.gantry.clearance = clearance
@@ -134,8 +134,10 @@ class Simulator:
         self._steps = end
 
     def push(self, vx: float, vy: float) -> None:
-        """Kick the pelvis by this much, in the world, m/s."""
+        """Kick the pelvis by this much, in the world, m/s. Call it just before `read`."""
         self.root_vel[:2] += vx, vy
+        kick = rotations.rotate(rotations.inverse(self.root_quat), np.array([vx, vy, 0.0]))
+        self._accel += kick / self.scene.robot.dt  # the next reading feels it, as a real IMU would
 
     @property
     def lin_vel(self) -> Array:

@@ -53,3 +53,11 @@ def link_heights(robot: Robot, qpos: Array) -> dict[str, Array]:
         heights[frame] = data.geom_xpos[solids, 2] - reach
     bodies = model.geom_bodyid[solids]
     return {model.body(body).name: heights[:, bodies == body].min(1) for body in np.unique(bodies)}
+
+
+def standing_root(robot: Robot, root_quat: Array, joint_pos: Array) -> Array:
+    """Pelvis positions that put the lowest link on the floor, for poses that come without any."""
+    root = np.zeros((len(root_quat), 3))
+    heights = link_heights(robot, np.hstack([root, root_quat, joint_pos]))
+    root[:, 2] = -np.min(list(heights.values()), axis=0)
+    return root

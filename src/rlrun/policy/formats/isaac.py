@@ -52,7 +52,7 @@ def oldest_first(length: int) -> list[int]:
 def put_observations(
     draft: Draft, entries: list[dict[str, Any]], origin: Path | str, its_field: str
 ) -> None:
-    """Store entries that each have a `scale` and a `history`, moving both to their own keys if possible."""
+    """Store entries, moving their `scale` and `history` to rl_sar's keys where those can say it."""
     terms = [entry["term"] for entry in entries]
     histories = {tuple(entry["history"]) for entry in entries}
     if len(histories) == 1 and histories != {(0,)}:

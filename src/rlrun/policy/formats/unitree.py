@@ -125,7 +125,7 @@ def _put_joints(draft: Draft, deploy: _Deploy) -> None:
             "joint_mapping",
             found=f"{len(slots)} slots up to {max(slots)}",
             expected="a G1's: 0-28, or 0-12, 15-19 and 22-26 for 23 joints",
-            fix="if it is not for another robot, give each joint's SDK slot: --set joint_mapping=[...]",
+            fix="if it is for a G1, give each joint's SDK slot: --set joint_mapping=[...]",
             kind="joint_order",
         )
     draft.put("default_dof_pos", deploy.default_joint_pos, path, "default_joint_pos")

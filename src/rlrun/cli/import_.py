@@ -1,0 +1,23 @@
+"""`rlrun import PATH OUT_DIR`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from rlrun.cli.options import add_export, load_export
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_export(parser)
+    parser.add_argument("folder", type=Path, metavar="OUT_DIR", help="a new or empty folder")
+
+
+def run(args: argparse.Namespace) -> int:
+    from rlrun.policy.export import write_native
+
+    write_native(load_export(args), args.folder)
+    print(
+        f"wrote {', '.join(sorted(file.name for file in args.folder.iterdir()))} in {args.folder}"
+    )
+    return 0

@@ -1,0 +1,157 @@
+"""`rlrun inspect PATH`: what rlrun understood, for checking against the training config."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from rlrun.cli.options import add_export, load_export
+
+if TYPE_CHECKING:
+    from rlrun.policy.spec import PolicySpec
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_export(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    spec = load_export(args)
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 120
+    for headings, rows in (
+        (("policy", spec.name), _summary(spec)),
+        (("term", "slice", "scale", "clip", "history", "params"), _terms(spec)),
+        (("#", "joint", "slot", "default", "kp", "kd", "action scale"), _joints(spec)),
+        (("from", "settings"), _sources(spec)),
+    ):
+        table = Table(
+            *(Column(name, overflow="fold") for name in headings),
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+        )
+        for row in rows:
+            table.add_row(*row)
+        console.print(table, "")
+    return 0
+
+
+def _numbers(values: Iterable[float]) -> str:
+    texts = [f"{value:.4g}" for value in values]
+    return texts[0] if len(set(texts)) == 1 else " ".join(texts)
+
+
+def _summary(spec: PolicySpec) -> Iterator[Sequence[str]]:
+    settings, wiring, motion = spec.settings, spec.wiring, spec.motion
+    yield "producer", spec.draft.producer
+    yield "robot", spec.robot.name
+    inputs = ", ".join(f"{name} {width}" for name, width in wiring.inputs.items())
+    memory = f"; recurrent state {', '.join(wiring.recurrent)}" * bool(wiring.recurrent)
+    yield "network", f"{settings.model_name}: {inputs} → {wiring.actions} actions{memory}"
+    yield "period", f"{spec.period * 1000:g} ms"
+    if spec.draft.witness:
+        yield "checked against", f"the metadata of {spec.draft.witness.file.name}"
+    if any(span.age for span in spec.spans):
+        yield (
+            "history",
+            f"by {settings.observations_history_priority}; filled with {settings.observations_history_fill}",
+        )
+    for kind in ("actions", "targets"):
+        if lower := getattr(settings, f"clip_{kind}_lower"):
+            yield (
+                f"{kind} clipped",
+                f"{min(lower):g} to {max(getattr(settings, f'clip_{kind}_upper')):g}",
+            )
+    if ranges := settings.command_ranges:
+        yield (
+            "commands",
+            ", ".join(
+                f"{axis} {low:g} to {high:g}"
+                for axis, (low, high) in zip(("vx", "vy", "yaw"), ranges, strict=True)
+            ),
+        )
+    if spec.needs_estimate:
+        yield "state estimate", "needed: it observes what the robot has no sensor for"
+    if motion:
+        orders = {spec.robot.isaac_lab_names: "Isaac Lab"}
+        slots = [
+            spec.robot.joint_names.index(n) for n in motion.columns if n in spec.robot.joint_names
+        ]
+        order = "SDK" if slots == sorted(slots) else orders.get(motion.columns, "their own")
+        yield (
+            "motion",
+            f"{motion.path.name}: {motion.frames} frames at {motion.fps:g} fps, {len(motion.columns)} joints in {order} order",
+        )
+    if spec.duration < float("inf"):
+        yield (
+            "plays",
+            f"{spec.duration:.2f} s"
+            + f", from {settings.motion_start:g} s" * bool(settings.motion_start),
+        )
+
+
+def _terms(spec: PolicySpec) -> Iterator[Sequence[str]]:
+    for block in spec.blocks:
+        parts = [span.slice for span in spec.spans if span.block is block]
+        where = f"{parts[0].start}:{parts[-1].stop}"
+        if parts[-1].stop - parts[0].start > block.width * len(parts):
+            where = f"{parts[0].start}:{parts[0].stop}, every {parts[1].start - parts[0].start}"
+        lower, upper = block.bounds[0].min(), block.bounds[1].max()
+        clip = f"{lower:g} to {upper:g}" if min(-lower, upper) < float("inf") else ""
+        ages = (
+            " ".join(map(str, block.ages))
+            if len(block.ages) < 9
+            else f"{block.ages[0]} … {block.ages[-1]}"
+        )
+        params = " ".join(f"{name}={value}" for name, value in block.params.items())
+        yield (
+            block.name,
+            where,
+            _numbers(block.scale),
+            clip,
+            ages if any(block.ages) else "",
+            params,
+        )
+
+
+def _joints(spec: PolicySpec) -> Iterator[Sequence[str]]:
+    from rlrun.policy.policy import Policy
+
+    robot, command = spec.robot, Policy(spec, spec.robot).command
+    scales = dict(zip(spec.driven.tolist(), spec.per_joint("action_scale"), strict=True))
+    own = [name for name in spec.joints if name in robot.joint_names]
+    for name in (*own, *(name for name in robot.joint_names if name not in own)):
+        joint, place = (
+            robot.joint_names.index(name),
+            spec.joints.index(name) if name in own else None,
+        )
+        numbers = (f"{row[joint]:.4g}" for row in (command.q, command.kp, command.kd))
+        scale = f"{scales[place]:.4g}" if place in scales else "held"
+        yield (
+            "" if place is None else str(place),
+            name,
+            str(robot.sdk_slots[joint]),
+            *numbers,
+            scale,
+        )
+
+
+def _sources(spec: PolicySpec) -> Iterator[Sequence[str]]:
+    by_origin: dict[str, list[str]] = {}
+    for key, (origin, its_field) in spec.draft.sources.items():
+        if spec.draft.values.get(key) is not None:
+            by_origin.setdefault(origin, []).append(
+                key if its_field == key else f"{key} ← {its_field}"
+            )
+    for origin, keys in by_origin.items():
+        yield (
+            os.path.relpath(origin, spec.draft.file.parent) if os.sep in origin else origin,
+            ", ".join(keys),
+        )

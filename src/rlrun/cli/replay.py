@@ -1,0 +1,121 @@
+"""`rlrun replay RUN.mcap`: compare a recorded run with the tick, and show or export it."""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rlrun.cli.options import add_export_options, check_new, check_writable
+from rlrun.errors import bad_input
+
+if TYPE_CHECKING:
+    from rlrun.fsm.skills import Skills
+    from rlrun.runtime.playback import Playback
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", type=Path, metavar="RUN.mcap")
+    add("--locomotion", type=Path, metavar="PATH", help="in place of the recorded one")
+    add(
+        "--skill", type=Path, action="append", default=[], metavar="PATH", help="likewise, in order"
+    )
+    add_export_options(parser, "; write NAME:KEY=VALUE for a recorded policy")
+    add("--csv", type=Path, metavar="FILE", help="write a row for every tick")
+    add("--report", type=Path, metavar="FILE.html", help="write plots and an animation")
+    add("--video", type=Path, metavar="FILE", help="write an .mp4 or .gif")
+    add("--view", action="store_true", help="play it in a window")
+
+
+def run(args: argparse.Namespace) -> int:
+    from rlrun.policy.comparison import TOLERANCE
+    from rlrun.runtime.playback import Playback
+    from rlrun.runtime.replay import Replay
+
+    check_new(args.csv, "--csv")
+    check_new(args.video, "--video")
+    check_writable(args.report, "--report", args.run)
+    playback = Playback(args.run)
+    with tempfile.TemporaryDirectory() as folder:
+        playback.unpack_policies(Path(folder))
+        skills = _skills(args, playback, Path(folder))
+    replay = Replay(playback, skills)
+    difference = replay.run()
+    controller = replay.controller
+    if not controller.ticks and not difference:
+        raise bad_input(
+            args.run, "contents", found="no ticks", expected="a run", fix="record it again"
+        )
+    where = "on hardware" if playback.hardware else "in simulation"
+    skipped = ", validation skipped" * bool(playback.about.get("validation_skipped"))
+    print(f"{playback.robot.name} {where}, rlrun {playback.about.get('rlrun_version')}{skipped}")
+    print(" → ".join(controller.machine.entered))
+    if difference:
+        print(f"differs at {difference}")
+    else:
+        if controller.first_fault:
+            print(f"fault: {controller.first_fault}")
+        if playback.cut_short:
+            print("the recording was not closed: the run was killed, or the disk was full")
+        seconds = controller.ticks * playback.robot.dt
+        print(f"{controller.ticks} ticks ({seconds:.1f} s) agree within {TOLERANCE:g}")
+    _export(args, playback, skills)
+    return 1 if difference else 0
+
+
+def _skills(args: argparse.Namespace, playback: Playback, folder: Path) -> Skills:
+    from rlrun.cli.table import Row, build_skills
+
+    rows = [Row(folder / Path(name).name, name) for name in playback.policies]
+    if len(args.skill) >= len(rows):
+        found, expected = f"{len(args.skill)} skills", f"at most the recording's {len(rows) - 1}"
+        raise bad_input(args.run, "--skill", found=found, expected=expected, fix="drop some")
+    given = []
+    for row, path in zip(rows, (args.locomotion, *args.skill), strict=False):
+        if path:
+            row.path = path
+            given.append(row)
+    return build_skills(args, playback.robot, rows, given)
+
+
+def _export(args: argparse.Namespace, playback: Playback, skills: Skills) -> None:
+    if args.csv:
+        playback.write_csv(args.csv)
+    if args.report:
+        from rlrun.validation.run_report import write_run_report
+
+        write_run_report(playback, skills, args.report)
+    if args.video or args.view:
+        _show(args, playback)
+    for path in filter(None, (args.csv, args.report, args.video)):
+        print(f"wrote {path}")
+
+
+def _show(args: argparse.Namespace, playback: Playback) -> None:
+    import numpy as np
+
+    from rlrun.policy.clips.kinematics import standing_root
+    from rlrun.sim_bridge.player import VIDEO_FPS, play, write_video
+    from rlrun.sim_bridge.scene import load_scene
+    from rlrun.sim_bridge.view import Pose
+
+    scene, every = load_scene(playback.robot), round(1 / VIDEO_FPS / playback.robot.dt)
+    ticks = np.concatenate([batch.ticks[::every].copy() for batch in playback.batches()])
+    ticks = ticks[np.isfinite(ticks["q"].sum(1) + ticks["quat"].sum(1))]
+    roots = (
+        standing_root(playback.robot, ticks["quat"], ticks["q"])
+        if playback.hardware
+        else ticks["root_pos"]
+    )
+
+    def pose(frame: int) -> Pose:
+        tick = ticks[frame]
+        caption = f"{tick['time']:.2f} s  {playback.states[tick['state']]}"
+        return Pose(scene.qpos(roots[frame], tick["quat"], tick["q"]), caption=caption)
+
+    if args.video:
+        write_video(scene, pose, len(ticks), args.video)
+    if args.view:
+        play(scene, pose, len(ticks), VIDEO_FPS)

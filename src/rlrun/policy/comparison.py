@@ -1,0 +1,44 @@
+"""Names where a policy's step differs from one that was recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rlrun.policy.spec import PolicySpec
+from rlrun.robots.state import Array
+
+TOLERANCE = 1e-3  # absolute; processors and inference engines differ by about 1e-5
+
+
+def differing(ours: Array, recorded: Array, tolerance: float = TOLERANCE) -> Array:
+    """Flat indices. NaN differs from everything but NaN."""
+    return np.flatnonzero(~np.isclose(ours, recorded, 1e-6, tolerance, equal_nan=True))
+
+
+def describe(
+    what: str, names: Sequence[str], ours: Array, recorded: Array, tolerance: float = TOLERANCE
+) -> str | None:
+    """The first difference between two vectors whose items have these names."""
+    if ours.shape != recorded.shape:
+        return f"{what} has {ours.size} values, and the recorded one {recorded.size}"
+    off = differing(ours, recorded, tolerance)
+    if not off.size:
+        return None
+    first, others = off[0], f" ({off.size - 1} more values differ)" * (off.size > 1)
+    return f"{what} {names[first]} is {ours[first]:.5g}, recorded {recorded[first]:.5g}{others}"
+
+
+def observation_names(spec: PolicySpec) -> list[str]:
+    """For each of the network's inputs: its term, its item, and its age if any."""
+    names = []
+    for span in spec.spans:
+        block, age = span.block, f" from {span.age} steps before" * (span.age > 0)
+        items = [spec.joints[i] if block.term.per_joint else i for i in block.select]
+        names += [f"term {block.name}[{item}]{age}" for item in items]
+    return names
+
+
+def action_names(spec: PolicySpec) -> list[str]:
+    return [f"for {spec.joints[joint]}" for joint in spec.driven]

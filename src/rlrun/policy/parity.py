@@ -1,0 +1,93 @@
+"""Replays a trace from training through a policy. docs/exports.md describes the format."""
+
+from __future__ import annotations
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from rlrun.errors import bad_input
+from rlrun.files import MEGABYTE, check_file
+from rlrun.policy.comparison import action_names, describe, observation_names
+from rlrun.policy.policy import Policy
+from rlrun.robots.robot import sdk_joint_names
+from rlrun.robots.state import Array, RobotState
+
+MAX_TRACE_BYTES = 1024 * MEGABYTE  # unpacked
+OUTPUTS = ("obs", "action", "q_target", "kp", "kd")
+_WIDTHS = {"quat": 4, "gyro": 3, "command": 3, "lin_vel": 3, "torso_pos": 3}
+_BY_JOINT = ("q", "dq", "q_target", "kp", "kd", "controlled")
+_FIX = "record the trace as docs/exports.md shows"
+
+
+def read_trace(path: Path, policy: Policy) -> dict[str, Array]:
+    """One row per step in every array, with per-joint ones in the robot's order."""
+    check_file(path, MAX_TRACE_BYTES)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(item.file_size for item in archive.infolist()) > MAX_TRACE_BYTES:
+                raise ValueError(f"more than {MAX_TRACE_BYTES // MEGABYTE} MB unpacked")
+        with np.load(path, allow_pickle=False) as file:
+            trace = {
+                k: np.asarray(file[k], float) for k in file if k in (*_WIDTHS, *_BY_JOINT, *OUTPUTS)
+            }
+    except (EOFError, MemoryError, ValueError, zipfile.BadZipFile) as error:
+        raise bad_input(
+            path, "contents", found=str(error), expected="an NPZ of numbers", fix=_FIX
+        ) from None
+    needs = policy.spec.needs
+    required = [
+        "q",
+        "dq",
+        "quat",
+        "gyro",
+        *(needs & _WIDTHS.keys()),
+        *["command"] * ("velocity" in needs),
+    ]
+    missing = [key for key in required if key not in trace]
+    if missing or not trace.keys() & OUTPUTS:
+        expected = f"{', '.join(required)}, and some of {', '.join(OUTPUTS)}"
+        raise bad_input(
+            path, "keys", found=f"no {', '.join(missing or OUTPUTS)}", expected=expected, fix=_FIX
+        )
+    steps, robot = len(np.atleast_2d(trace["q"])), policy.robot
+    for key, values in trace.items():
+        if key in ("kp", "kd", "controlled") and values.ndim == 1:
+            values = np.broadcast_to(values, (steps, len(values)))
+        if key in _BY_JOINT and values.shape[1:] == (len(sdk_joint_names()),):
+            values = values[:, robot.sdk_slots]
+        width = robot.joints if key in _BY_JOINT else _WIDTHS.get(key)
+        if (
+            not steps
+            or values.ndim != 2
+            or len(values) != steps
+            or width not in (None, values.shape[1])
+        ):
+            expected = f"{steps or 'some'} rows of {width or 'some'} values"
+            raise bad_input(path, key, found=f"shape {values.shape}", expected=expected, fix=_FIX)
+        trace[key] = values
+    return trace
+
+
+def first_difference(policy: Policy, trace: dict[str, Array], tolerance: float) -> str | None:
+    """Causes come before effects: the observation, then the action, then the command."""
+    joints = [f"of {name}" for name in policy.robot.joint_names]
+    inputs, actions = observation_names(policy.spec), action_names(policy.spec)
+    for step in range(len(trace["q"])):
+        row = {key: values[step] for key, values in trace.items()}
+        state = RobotState(
+            row["q"], row["dq"], row["quat"], row["gyro"], row.get("lin_vel"), row.get("torso_pos")
+        )
+        command = policy.step(state, row.get("command", (0.0, 0.0, 0.0)))
+        controlled = row.get("controlled", 1.0)
+        for key, what, names, ours in (
+            ("obs", "observation", inputs, policy.observation),
+            ("action", "action", actions, policy.action),
+            ("q_target", "q_target", joints, command.q * controlled),
+            ("kp", "kp", joints, command.kp * controlled),
+            ("kd", "kd", joints, command.kd * controlled),
+        ):
+            if key in row and (difference := describe(what, names, ours, row[key], tolerance)):
+                return f"step {step}: {difference}"
+    return None
