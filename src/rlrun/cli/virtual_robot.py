@@ -1,4 +1,4 @@
-"""`rlrun virtual-robot`: a simulated G1 on loopback, worked by lines on stdin or keys in its window."""
+"""`rlrun virtual-robot`: a simulated G1 on loopback, worked from stdin or its window."""
 
 from __future__ import annotations
 

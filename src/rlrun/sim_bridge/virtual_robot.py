@@ -1,4 +1,4 @@
-"""The simulated G1 as a DDS robot: states out and commands in, with a remote and a motion switcher."""
+"""The simulated G1 as a DDS robot, with a remote, a motion switcher and a gantry."""
 
 from __future__ import annotations
 

@@ -128,11 +128,11 @@ class Bus:
         config = _CONFIG.format(network.address) + _LOOPBACK_CONFIG * network.loopback
         try:
             domain = Domain(network.domain, config)
-            self._participant: Any = DomainParticipant(network.domain)
+            self._participant = DomainParticipant(network.domain)
         except core.DDSException:
             raise InputError(f"DDS cannot start on {network}: is that interface up?") from None
         # Endpoints keep their participant alive; a domain that is collected deletes them all.
-        self._participant.domain = domain
+        vars(self._participant)["domain"] = domain
 
     def inbox(self, topic: str, depth: int = 1) -> Inbox:
         return Inbox(self._participant, self._topic(topic), depth)

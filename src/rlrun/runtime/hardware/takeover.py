@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
 from rlrun.errors import InputError, bad_input
-from rlrun.fsm.events import Event
+from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.fsm.skills import Skills
 from rlrun.robots.unitree import dds
 from rlrun.robots.unitree.remote import LOST_AFTER
@@ -17,6 +18,7 @@ from rlrun.robots.unitree.variants import SIMULATOR, VARIANTS, describe, locked_
 from rlrun.robots.unitree.wire import REMOTE_BYTES
 from rlrun.runtime.desk import Desk
 from rlrun.runtime.hardware.remote import RemoteInput
+from rlrun.runtime.operator import Reading
 
 # Start also means something to the built-in controller, so a forgotten prompt must not linger.
 CONFIRM_TIMEOUT_S = 120.0
@@ -51,19 +53,16 @@ class Takeover:
         return heard.mode_machine
 
     def confirm(self) -> None:
+        self._heed()  # an answer counts only after the question
         self._desk.say(
             "THE ROBOT WILL GO LIMP when rlrun takes control. Is it hanging in its gantry?\n"
-            "Press Y, or Start on the remote, to go on with these policies; P or Ctrl-C to cancel."
+            "Press Y, or Start on the remote, to go on with these policies; N or Ctrl-C to cancel."
         )
         states, remote = self._listener.states, RemoteInput()
         end = time.monotonic() + CONFIRM_TIMEOUT_S
         while (now := time.monotonic()) < end:
-            readings = self._desk.poll(now)
-            if states.receive(0):
-                readings += remote.read(now, bytes(states.message.raw[REMOTE_BYTES]))
-            if any(each.events & (Event.STOP | Event.QUIT | Event.NAVIGATION) for each in readings):
-                raise InputError("cancelled; nothing was sent")  # the navigation key is N, for no
-            if any(Event.CONFIRM in each.events for each in readings):
+            data = bytes(states.message.raw[REMOTE_BYTES]) if states.receive(0.1) else None
+            if Event.CONFIRM in self._heed(remote.read(now, data)):
                 return
             time.sleep(0.01)
         raise InputError(f"no confirmation in {CONFIRM_TIMEOUT_S:.0f} s; nothing was sent")
@@ -80,6 +79,7 @@ class Takeover:
         while self._listener.survey(_LISTEN_S).controllers:
             if time.monotonic() > end:
                 raise self._rival("commands still, with the built-in controller now released")
+        self._heed()  # a key pressed meanwhile must not move the robot later
 
     def _check(self, heard: Survey) -> str | None:
         """Returns the name of the built-in controller, if it is running."""
@@ -93,7 +93,8 @@ class Takeover:
 
     def _check_inputs(self, heard: Survey) -> None:
         end = time.monotonic() + LOST_AFTER
-        while not (heard.remote or self._desk_can_stop()):
+        self._heed()  # inputs notice a plug or a hang-up only when polled
+        while not (heard.remote or self._desk.can_stop):
             if time.monotonic() > end:
                 raise bad_input(
                     "rlrun",
@@ -103,14 +104,17 @@ class Takeover:
                     fix="switch the remote on, plug in a gamepad, or start rlrun from a terminal",
                 )
             heard = self._listener.survey(_LISTEN_S)
+            self._heed()
         self.remote_heard = heard.remote
 
-    def _desk_can_stop(self) -> bool:
-        # Inputs notice a plug or a hang-up only when polled.
-        readings = self._desk.poll(time.monotonic())
-        if any(each.events & (Event.STOP | Event.QUIT) for each in readings):
-            raise InputError("cancelled; nothing was sent")
-        return self._desk.can_stop
+    def _heed(self, readings: Sequence[Reading] = ()) -> Event:
+        """The operator's events since the last call. A stop cancels, and so does N, for no."""
+        events = NO_EVENTS
+        for reading in (*readings, *self._desk.poll(time.monotonic())):
+            events |= reading.events
+        if events & (Event.STOP | Event.QUIT | Event.NAVIGATION):
+            raise InputError("cancelled; no command was sent")
+        return events
 
     def _check_variant(self, mode_machine: int) -> None:
         robot, where = self._skills.robot.name, str(self._network)
