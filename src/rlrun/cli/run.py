@@ -7,18 +7,11 @@ import dataclasses
 import math
 from pathlib import Path
 
-from rlrun.cli.options import (
-    ROBOTS,
-    add_export_options,
-    check_writable,
-    positive,
-    whole,
-    write_json,
-)
+from rlrun.cli.options import ROBOTS, add_export_options, positive, whole, write_json
 from rlrun.errors import bad_input
 
 _SIMULATION_ONLY = ("fast", "seed", "scene", "video")
-_HARDWARE_ONLY = ("interface", "domain", "yes", "skip_validation")
+_HARDWARE_ONLY = ("interface", "domain", "state_timeout", "yes", "skip_validation")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-speed", type=positive, default=math.inf, metavar="M/S", help="caps every source")
     add("--viewer", choices=["window", "web"], help="default: a window, in simulation")
     add("--port", type=whole, default=8080, help="of the web viewer on 127.0.0.1 (default 8080)")
+    add(
+        "--ros",
+        nargs="?",
+        const="",
+        metavar="PYTHON",
+        help="run the ROS 2 node, in this Python (default: the one of the `ros2` command)",
+    )
+    add("--ros-args", nargs=argparse.REMAINDER, default=[], help="last; the rest goes to the node")
     add("--record", type=Path, metavar="FILE.mcap", help="--real always records; this says where")
     add("--json", type=Path, metavar="FILE", help="write the states entered, any fault, and times")
 
@@ -53,6 +54,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("hardware").add_argument
     add("--interface", metavar="IFACE", help="default: the one on 192.168.123.x")
     add("--domain", type=whole, metavar="N", help="of DDS (default 0)")
+    add(
+        "--state-timeout",
+        type=positive,
+        metavar="S",
+        help="fault after this long without a valid state (default 0.05)",
+    )
     add("--yes", action="store_true", help="take control without asking")
     add("--skip-validation", action="store_true", help="run policies that have not passed")
 
@@ -68,7 +75,6 @@ def run(args: argparse.Namespace) -> int:
             raise bad_input(
                 "rlrun", flag, found=f"it with {mode}", expected="the other mode", fix="drop it"
             )
-    check_writable(args.json, "--json")
     setup = prepare(args)
     if args.real:
         from rlrun.cli.real import run_real
