@@ -1,0 +1,156 @@
+"""Rules on an export's files: what nearly every G1 policy has in common."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from rlrun.policy.clips import read_clip
+from rlrun.policy.clips.kinematics import link_poses
+from rlrun.policy.motion import Motion
+from rlrun.policy.spec import PolicySpec
+from rlrun.robots import rotations
+from rlrun.robots.robot import load_robot
+from rlrun.robots.state import Array
+from rlrun.validation.findings import Finding, short
+
+PERIOD = 0.02  # s
+TORQUE_SHARE = 0.25  # of a motor's limit, that an action of 1 asks for where scales go by joint
+FULL = load_robot("g1_29")  # has every joint, in the SDK's slots
+
+
+def slots(spec: PolicySpec) -> Array:
+    return np.array([FULL.joint_names.index(name) for name in spec.joints])
+
+
+def mirror(joints: tuple[str, ...]) -> tuple[Array, Array]:
+    """Each joint's twin on the other side (or itself), and the sign of the mirrored angle."""
+    other = {"left": "right", "right": "left"}
+    names = [re.sub("left|right", lambda side: other[side[0]], name) for name in joints]
+    twins = np.array([joints.index(n) if n in joints else i for i, n in enumerate(names)])
+    flips = np.array(["roll" in name or "yaw" in name for name in joints])
+    return twins, np.where(flips & (twins != np.arange(len(joints))), -1, 1)
+
+
+def named(joints: tuple[str, ...], *parts: str) -> Array:
+    return np.array([any(part in name for part in parts) for name in joints])
+
+
+def file_findings(spec: PolicySpec) -> Iterator[Finding]:
+    yield from _pose(spec)
+    yield from _gains(spec)
+    if abs(spec.period - PERIOD) > 1e-6:
+        text = f"it runs every {spec.period * 1000:g} ms; nearly all are trained at 20 ms"
+        yield Finding("period", text)
+    if spec.motion:
+        yield from _clip_rate(spec, spec.motion)
+        yield from _clip_posture(spec, spec.motion)
+
+
+def _lopsided(
+    rule: str, what: str, joints: tuple[str, ...], values: Array, excess: Array
+) -> Iterator[Finding]:
+    joint = int((excess * ~named(joints, "wrist")).argmax())  # ASAP leaves one wrist limp
+    if excess[joint] > 0 and "wrist" not in joints[joint]:
+        twin = mirror(joints)[0][joint]
+        pair = ", ".join(f"{short(joints[j])} {values[j]:.3g}" for j in (joint, twin))
+        yield Finding(rule, f"left and right differ in {what}: {pair}")
+
+
+def _pose(spec: PolicySpec) -> Iterator[Finding]:
+    pose, (twins, signs) = spec.default_pos, mirror(spec.joints)
+    excess = np.abs(pose - pose[twins] * signs) - 0.1
+    yield from _lopsided("pose_symmetry", "the default pose", spec.joints, pose, excess)
+    knees = pose[named(spec.joints, "knee")]
+    if knees.size and knees.min() < 0.1:
+        text = f"the default knee angle is {knees.min():.2f} rad; usual is 0.3 to 0.7"
+        yield Finding("straight_knees", text)
+    default = spec.per_joint("default_dof_pos")[spec.driven]
+    gaps = np.abs(spec.per_joint("action_offset", default) - default)
+    if gaps.max() > 0.1:
+        name = short(spec.joints[spec.driven[gaps.argmax()]])
+        text = f"the action offset of {name} is {gaps.max():.2f} rad from its default pose"
+        yield Finding("action_offset", text)
+
+
+def _gains(spec: PolicySpec) -> Iterator[Finding]:
+    kp, kd, scale = (spec.per_joint(key) for key in ("rl_kp", "rl_kd", "action_scale"))
+    driven = tuple(spec.joints[joint] for joint in spec.driven)
+    for rule, what, joints, values in (
+        ("gain_symmetry", "kp", spec.joints, kp),
+        ("gain_symmetry", "kd", spec.joints, kd),
+        ("scale_symmetry", "action scale", driven, scale),
+    ):
+        others = values[mirror(joints)[0]]
+        excess = np.abs(values - others) - 0.1 * np.maximum(np.abs(values), np.abs(others))
+        yield from _lopsided(rule, what, joints, values, excess)
+    if (big := named(spec.joints, "hip", "knee")).any():
+        ratio = np.median(kd[big] / np.maximum(kp[big], 1e-6))
+        if not 0.014 < ratio < 0.11:
+            text = f"kd / kp is {ratio:.3g} s at the hips and knees; usual is 0.02 to 0.07"
+            yield Finding("damping_ratio", text)
+    # Scales that differ this much among the legs come from 0.25 * torque limit / kp.
+    legs = np.abs(scale[named(driven, "hip", "knee", "ankle")])
+    share = scale * (kp / FULL.torque_limits[slots(spec)])[spec.driven]
+    if len(set(legs.round(3))) > 2 and not 0.2 < np.median(share) < 0.31:
+        text = f"action scale * kp is {np.median(share):.2f} of the torque limits; usual is 0.25"
+        yield Finding("scale_to_torque", text)
+
+
+def stated_rate(motion: Motion) -> float | None:
+    """What the motion's file says of its frame rate, inside or in its name."""
+    if motion.path.suffix == ".onnx":
+        return None
+    in_name = re.search(r"(\d+)[_ ]?(hz|fps)", motion.path.name.lower())
+    inside = _rate_inside(motion.path, motion.path.stat().st_mtime_ns)
+    return inside or (float(in_name[1]) if in_name and motion.path.suffix != ".npz" else None)
+
+
+@lru_cache(maxsize=2)
+def _rate_inside(path: Path, _modified: int) -> float | None:
+    return read_clip(path).fps if path.suffix in (".npz", ".pkl", ".pickle") else None
+
+
+def speed_ratio(spec: PolicySpec, motion: Motion) -> float:
+    """How fast the motion's angles change, over the speeds that the policy is told."""
+    angles, speeds = np.hsplit(motion.command[:3000].astype(float), 2)
+    if len(angles) < 25 or np.abs(speeds).mean() < 0.01:
+        return 1.0
+    span = 10  # steps; over several, it matters little how the speeds were smoothed
+    summed = np.cumsum(speeds, axis=0) * spec.period
+    moved, told = (np.abs(series[span:] - series[:-span]).sum() for series in (angles, summed))
+    return float(moved / told)
+
+
+def _clip_rate(spec: PolicySpec, motion: Motion) -> Iterator[Finding]:
+    stated = stated_rate(motion)
+    if stated and not 0.79 < motion.fps / stated < 1.25:  # rl_sar plays 60 fps files at 50
+        text = f"{motion.path.name} is for {stated:g} fps, but is played at {motion.fps:g}"
+        yield Finding("clip_rate", text)
+    elif not 0.79 < (ratio := speed_ratio(spec, motion)) < 1.25:
+        text = f"the motion is played at {ratio:.2f} times the joint speeds that it records"
+        yield Finding("clip_rate", text)
+
+
+def _clip_posture(spec: PolicySpec, motion: Motion) -> Iterator[Finding]:
+    rows = np.linspace(0, len(motion) - 1, 40).astype(int)
+    pose = motion.joint_pos[rows]
+    qpos = np.hstack([motion.root_pos[rows], motion.root_quat[rows], pose])
+    feet = link_poses(FULL, qpos)[1][:, 1:][:, named(FULL.joint_names, "ankle_roll")]
+    if (tilt := rotations.tilt(motion.root_quat[0])) > 1:
+        yield Finding("clip_upright", f"the motion starts with the pelvis tilted by {tilt:.2f} rad")
+    elif (tilt := np.median(rotations.tilt(feet).min(1))) > 0.3:
+        text = f"the motion's flatter foot is tilted by {tilt:.2f} rad in half of the frames"
+        yield Finding("clip_feet", text)
+    beyond = (np.maximum(FULL.lower_limits - pose, pose - FULL.upper_limits) > 0.1).mean(0)
+    if motion.evident_columns not in (None, motion.columns):
+        text = f"the contents of {motion.path.name} contradict the joint order it is read in"
+        yield Finding("clip_order", text)
+    elif beyond.max() > 0.7:
+        name = short(FULL.joint_names[beyond.argmax()])
+        text = f"the motion takes {name} out of its range in {beyond.max():.0%} of frames"
+        yield Finding("clip_order", text)

@@ -1,0 +1,104 @@
+"""Keeps a policy that has not passed off the robot, and remembers those that have."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from rlrun import __version__
+from rlrun.errors import InputError
+from rlrun.files import cache_dir
+from rlrun.fsm.skills import Skills
+from rlrun.policy.export import native_files
+from rlrun.policy.spec import PolicySpec
+from rlrun.validation.findings import CONVENTIONS
+from rlrun.validation.subject import Subject, own_scene
+from rlrun.validation.verdict import Examiner, Verdict
+from rlrun.validation.workers import Workers
+
+FORMAT_VERSION = 1
+
+
+def file_hashes(spec: PolicySpec) -> dict[str, str]:
+    """SHA-256 of the weights, the motion, the settings in native form, and the user's terms."""
+    files = native_files(replace(spec, draft=replace(spec.draft, name="")))
+    for block in spec.blocks:
+        code = getattr(block.term.function, "__code__", None)
+        own = getattr(block.term.function, "__module__", "") == "rlrun.policy.terms"
+        if code and not own and Path(code.co_filename).is_file():
+            files[f"term {block.name}"] = Path(code.co_filename)
+    return {
+        name: hashlib.sha256(item if isinstance(item, bytes) else item.read_bytes()).hexdigest()
+        for name, item in files.items()
+    }
+
+
+def require_pass(skills: Skills) -> None:
+    """Raise InputError unless the walker passes, and each skill passes with that walker."""
+    scene, walker = own_scene(skills.robot), skills.locomotion.spec
+    for skill in skills.all:
+        subject = Subject(skill.spec, scene, None if skill is skills.locomotion else walker)
+        waived = _recall(_pass_key(subject))
+        if waived is None:
+            print(f"validating {skill.name} (a pass is remembered)", file=sys.stderr, flush=True)
+            verdict = Examiner(Workers(), _recall(_waiver_key(skill.spec)) or ()).judge(subject)
+            if not verdict.passed:
+                raise _refusal(skill.name, verdict)
+            remember(verdict)
+            waived = [found.rule for found in verdict.waived]
+            for found in verdict.warnings:
+                print(f"warning: {skill.name}: {found.rule}: {found.text}", file=sys.stderr)
+        if waived:
+            print(f"{skill.name} passed with {', '.join(waived)} waived", file=sys.stderr)
+
+
+def remember(verdict: Verdict) -> None:
+    """Of a verdict on rlrun's own model. Waivers stay with the files, whatever the walker."""
+    subject, waived = verdict.subject, sorted({found.rule for found in verdict.waived})
+    with suppress(OSError):  # without a cache, the gate runs the verdict every time
+        for key in (_pass_key(subject), _waiver_key(subject.spec)):
+            if verdict.passed:
+                _record(key).write_text(json.dumps({"version": FORMAT_VERSION, "waived": waived}))
+            else:
+                _record(key).unlink(missing_ok=True)
+
+
+def _pass_key(subject: Subject) -> list[object]:
+    walker = subject.walker and file_hashes(subject.walker)
+    return ["pass", file_hashes(subject.spec), walker, subject.robot.name, __version__]
+
+
+def _waiver_key(spec: PolicySpec) -> list[object]:
+    return ["waivers", file_hashes(spec)]
+
+
+def _record(key: list[object]) -> Path:
+    digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
+    return cache_dir("passes") / f"{digest}.json"
+
+
+def _recall(key: list[object]) -> list[str] | None:
+    """The waivers of a remembered pass."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        record = json.loads(_record(key).read_bytes())
+        if record["version"] == FORMAT_VERSION:
+            return [rule for rule in record["waived"] if rule in CONVENTIONS]
+    return None
+
+
+def _refusal(name: str, verdict: Verdict) -> InputError:
+    subject = verdict.subject
+    command = f"rlrun validate {subject.spec.draft.file} --robot {subject.robot.name}"
+    if subject.walker:
+        command += f" --locomotion {subject.walker.draft.file}"
+    broken = "".join(f"\n  {found.rule}: {found.text}" for found in verdict.broken)
+    fix = f"`{command}` looks for the cause"
+    if all(found.rule in CONVENTIONS for found in verdict.broken):
+        fix += "; a pass with its --waive RULE counts here too"
+    return InputError(
+        f"{name} fails validation, so nothing was sent{broken}\n  next: {fix}", fix=fix
+    )

@@ -1,0 +1,62 @@
+"""Runs independent jobs on all cores, and leaves no thread or process behind."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_work: tuple[Callable[[Any], Any], Sequence[Any]]  # set in a worker only
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: int = field(default_factory=cores)
+    progress: Callable[[str, int, int], None] = lambda _label, _done, _total: None
+
+    def map(
+        self, label: str, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
+        """Workers are forked, so they inherit the loaded networks; only results are pickled."""
+        jobs, pool, results = min(self.jobs, len(items)), None, []
+        if jobs > 1:
+            context = multiprocessing.get_context("fork")
+            pool = ProcessPoolExecutor(jobs, context, _adopt, (function, items))
+        try:
+            self.progress(label, 0, len(items))
+            for result in pool.map(_run, range(len(items))) if pool else map(function, items):
+                results.append(result)
+                self.progress(label, len(results), len(items))
+        finally:
+            if pool:
+                pool.shutdown(cancel_futures=True)
+        return results
+
+
+def _adopt(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
+    global _work
+    _work = function, items
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run(index: int) -> Any:
+    function, items = _work
+    return function(items[index])
