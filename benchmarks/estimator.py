@@ -123,8 +123,11 @@ def report(name: str, spec: PolicySpec, scene_path: Path | None) -> None:
         cells.append("; ".join(sorted({doubt for run in whole for doubt in run.doubts})))
     if spec.needs_estimate:
         ideal = [play(spec, scene, mu, seed, truth=True) for seed, mu in enumerate(FRICTIONS, 1)]
-        ours, theirs = (rms(np.hstack([r.tracking_error for r in rs])) for rs in (runs, ideal))
-        cells.append(f"{ours:.3f} / {theirs:.3f}")
+        pairs = [(a, b) for a, b in zip(runs, ideal, strict=True) if a.completed and b.completed]
+        errors = (
+            np.hstack([run.tracking_error for run in side]) for side in zip(*pairs, strict=True)
+        )
+        cells.append(" / ".join(f"{rms(error):.3f}" for error in errors))
     print("|", " | ".join(cells), "|", flush=True)
 
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from public_exports import locate
 
 from rlrun.policy.loading import load_spec, starter_path
 from rlrun.robots.robot import load_robot
@@ -108,3 +109,19 @@ def test_a_bad_reading_is_doubted_and_does_no_lasting_harm(scene, flaw):
     assert statue.estimator.doubt
     assert statue.wait(0.5) < 0.05
     assert statue.estimator.doubt is None
+
+
+@pytest.mark.parametrize("name", ["beyondmimic/violin", "mujoco_playground/joystick"])
+def test_policies_track_on_the_estimate_as_on_the_truth(shared, tmp_path, name):
+    spec = load_spec(*locate(shared, name, tmp_path))
+    official = load_scene(ROBOT, shared / "models/g1/g1_29dof_rev_1_0.xml")
+    run, ideal = (benchmark.play(spec, official, 0.8, 2, truth) for truth in (False, True))
+    assert run.completed and ideal.completed and not run.doubts
+    assert benchmark.rms(run.velocity_error) < 0.05
+    assert benchmark.rms(run.tracking_error) < 1.15 * benchmark.rms(ideal.tracking_error)
+
+
+@pytest.mark.parametrize("name", ["mjlab/spinkick", "asap/CR7_level1"])
+def test_jumps_raise_no_doubt(shared, tmp_path, scene, name):
+    run = benchmark.play(load_spec(*locate(shared, name, tmp_path)), scene, 1.25, 3)
+    assert run.completed and run.recoveries and not run.doubts
