@@ -59,10 +59,8 @@ def _summary(spec: PolicySpec) -> Iterator[Sequence[str]]:
     if spec.draft.witness:
         yield "checked against", f"the metadata of {spec.draft.witness.file.name}"
     if any(span.age for span in spec.spans):
-        yield (
-            "history",
-            f"by {settings.observations_history_priority}; filled with {settings.observations_history_fill}",
-        )
+        priority, fill = settings.observations_history_priority, settings.observations_history_fill
+        yield "history", f"by {priority}; filled with {fill}"
     for kind in ("actions", "targets"):
         if lower := getattr(settings, f"clip_{kind}_lower"):
             yield (
@@ -85,10 +83,8 @@ def _summary(spec: PolicySpec) -> Iterator[Sequence[str]]:
             spec.robot.joint_names.index(n) for n in motion.columns if n in spec.robot.joint_names
         ]
         order = "SDK" if slots == sorted(slots) else orders.get(motion.columns, "their own")
-        yield (
-            "motion",
-            f"{motion.path.name}: {motion.frames} frames at {motion.fps:g} fps, {len(motion.columns)} joints in {order} order",
-        )
+        yield "motion", f"{motion.path.name}: {motion.frames} frames at {motion.fps:g} fps"
+        yield "its columns", f"{len(motion.columns)} joints in {order} order"
     if spec.duration < float("inf"):
         yield (
             "plays",

@@ -66,7 +66,7 @@ class Simulation:
             simulator.write(controller.tick(state, events, velocity))
             if len(controller.machine.entered) != self._entries:
                 self._on_entry()
-            urgent = controller.messages or (polling and desk.show_due)
+            urgent = bool(controller.messages) or (polling and desk.show_due)
             if urgent or desk.recorders:
                 frame = self._frames[self._filled]
                 fill_frame(

@@ -1,0 +1,110 @@
+"""The headless loop and replay against their floors; start-up; memory over a simulated hour.
+
+Usage: simulation.py [MINUTES], the length of the long run (default 60).
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import onnxruntime
+
+from rlrun.fsm.events import NO_EVENTS, Event
+from rlrun.fsm.skills import Skills
+from rlrun.policy.loading import load_spec, starter_path
+from rlrun.runtime.controller import Controller
+from rlrun.sim_bridge.scene import load_scene
+from rlrun.sim_bridge.simulator import Simulator
+
+ROBOT = "g1_29"
+RUN = ["--robot", ROBOT, "--sim", "mujoco", "--headless", "--fast"]
+LAP = "velocity 0.5 0 0.3\nwait 4.4\ndance\nuntil locomotion\n"  # half a minute
+
+
+def rlrun(*arguments):
+    """Wall seconds, and peak resident MB. A small parent keeps this process's size out of it."""
+    report = "import os,subprocess,sys; p=subprocess.Popen(sys.argv[1:],stdout=-3); _,s,u=os.wait4(p.pid,0); print(u.ru_maxrss); sys.exit(bool(s))"
+    start = time.perf_counter()
+    command = [
+        sys.executable,
+        "-S",
+        "-c",
+        report,
+        sys.executable,
+        "-m",
+        "rlrun",
+        *map(str, arguments),
+    ]
+    kilobytes = subprocess.check_output(command, stdin=subprocess.DEVNULL)
+    return time.perf_counter() - start, int(kilobytes) / 1024
+
+
+def floor():
+    """Seconds of physics and inference per simulated second of one lap, and the ticks' own times."""
+    walk, dance = (load_spec(starter_path(ROBOT, name)) for name in ("walk", "dance"))
+    controller, simulator = (
+        Controller(Skills(walk.robot, walk, [dance])),
+        Simulator(load_scene(walk.robot)),
+    )
+    requests, physics, ticks, switches = (
+        {0: Event.GET_UP, 420: Event.LOCOMOTION, 1300: Event.SKILL_1},
+        [],
+        [],
+        [],
+    )
+    for tick in range(6400):
+        state, before, start = simulator.read(), controller.machine.state, time.perf_counter()
+        command = controller.tick(state, requests.get(tick, NO_EVENTS), (0.5, 0.0, 0.3))
+        (ticks if controller.machine.state == before else switches).append(
+            time.perf_counter() - start
+        )
+        simulator.write(command)
+        simulator.gantry.follow(controller.machine.state)
+        simulator.gantry.advance(walk.robot.dt)
+        start = time.perf_counter()
+        mujoco.mj_step(simulator.model, simulator.data, 2)
+        physics.append(time.perf_counter() - start)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(dance.wiring.path, options)
+    feed, start = {"obs": np.zeros((1, 154), np.float32)}, time.perf_counter()
+    for _ in range(5000):
+        session.run(None, feed)
+    return np.mean(physics[420:]) * 200 + (time.perf_counter() - start) / 100, max(switches)
+
+
+def main(folder, minutes):
+    script, result, recording = folder / "script", folder / "run.json", folder / "run.mcap"
+
+    def laps(count, *arguments):
+        script.write_text("get_up\nlocomotion\n" + LAP * count if count else "wait 0")
+        wall, memory = rlrun(*RUN, "--script", script, "--json", result, *arguments)
+        run = json.loads(result.read_text())
+        return wall, memory, run["sim_time_s"], run["loop_wall_s"]
+
+    print(f"--help: {min(rlrun('--help')[0] for _ in range(5)):.2f} s")
+    print(f"command to first tick and out again: {min(laps(0)[0] for _ in range(5)):.2f} s")
+    bare, switch = floor()
+    print(f"slowest tick with a state switch: {switch * 1e6:.0f} µs of 5000")
+    for count in (2, 2 * minutes):
+        _, memory, simulated, wall = laps(count)
+        speed = f"{simulated / wall:.0f}x real time, {wall / simulated / bare:.2f}x bare physics and inference"
+        print(f"{simulated:.0f} s simulated: {speed}, {memory:.0f} MB")
+        _, memory, _, recorded = laps(count, "--record", recording)
+        size = recording.stat().st_size / 2**20
+        print(
+            f"  recorded: {recorded / wall:.2f}x as long, {memory:.0f} MB, a file of {size:.0f} MB"
+        )
+        wall, memory = rlrun("replay", recording)
+        print(f"  replayed: {simulated / wall:.0f}x real time with start-up, {memory:.0f} MB")
+        recording.unlink()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 60)

@@ -1,0 +1,102 @@
+"""A whole policy step against a bare one-thread `session.run` of the same network.
+
+Usage: step.py [EXPORT ...]. Without arguments: the starter skills, a network of the usual tracking
+size, and the public exports if RLRUN_SHARED (default ../shared) has them.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import helper, numpy_helper
+
+import rlrun
+from rlrun.policy.loading import starter_path
+
+ROOT = Path(__file__).parents[1]
+STEPS, ROUNDS = 100, 100
+
+
+def usual_network(path):
+    """154-512-256-128-29 with ELU, as the trainers export it."""
+    sizes, rng, nodes, weights, value = (
+        (154, 512, 256, 128, 29),
+        np.random.default_rng(0),
+        [],
+        [],
+        "obs",
+    )
+    for layer, shape in enumerate(zip(sizes[1:], sizes, strict=False)):
+        for name, size in ((f"w{layer}", shape), (f"b{layer}", shape[0])):
+            weights.append(numpy_helper.from_array(rng.normal(0, 0.05, size).astype("f"), name))
+        inputs, value = [value, f"w{layer}", f"b{layer}"], f"h{layer}"
+        nodes.append(helper.make_node("Gemm", inputs, [f"z{layer}"], transB=1))
+        nodes.append(helper.make_node("Elu", [f"z{layer}"], [value]))
+    obs, action = (
+        helper.make_tensor_value_info(*port) for port in (("obs", 1, [1, 154]), ("z3", 1, [1, 29]))
+    )
+    graph = helper.make_graph(nodes[:-1], "usual", [obs], [action], weights)
+    onnx.save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8), path
+    )
+    return str(path)
+
+
+def measure(name, path, overrides):
+    rlrun.load_policy(path, overrides=overrides)  # converts TorchScript, once
+    policy = rlrun.load_policy(path, overrides=overrides)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(policy.spec.wiring.path, options)
+    q, small = policy.robot.default_dof_pos + 0.01, np.full(3, 0.01)
+    state = rlrun.RobotState(q, 0.1 * q, np.array([0.8, 0, 0, 0.6]), small, small, small)
+    shapes = {
+        p.name: [n if isinstance(n, int) else 1 for n in p.shape] for p in session.get_inputs()
+    }
+    feed = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+    policy.step(state)
+    feed[next(iter(policy.spec.wiring.inputs))].flat = policy.observation
+    times = np.empty((ROUNDS, 2))
+    for row in times:  # in turns, so that both meet the same machine
+        policy.reset(state)
+        start = time.perf_counter()
+        for _ in range(STEPS):
+            session.run(None, feed)
+        middle = time.perf_counter()
+        for _ in range(STEPS):
+            policy.step(state, (0.5, 0.0, 0.0))
+        row[:] = middle - start, time.perf_counter() - middle
+    bare, whole = np.median(times, axis=0) / STEPS * 1e6
+    print(f"{name:44}{bare:8.1f}{whole:8.1f}{whole - bare:8.1f}{whole / bare:7.2f}x")
+
+
+def cases(scratch):
+    if sys.argv[1:]:
+        yield from ((path, path, {}) for path in sys.argv[1:])
+        return
+    dance = starter_path("g1_29", "dance")
+    yield (
+        "tracking, 154-512-256-128-29",
+        dance,
+        {"model_name": usual_network(scratch / "usual.onnx")},
+    )
+    yield "starter dance", dance, {}
+    yield "starter walk", starter_path("g1_29", "walk"), {}
+    shared = Path(os.environ.get("RLRUN_SHARED", ROOT.parent / "shared"))
+    if shared.is_dir():
+        sys.path.append(str(ROOT / "tests"))
+        from public_exports import NAMES, locate
+
+        yield from ((name, *locate(shared, name, scratch)) for name in NAMES)
+
+
+if __name__ == "__main__":
+    print(f"{'µs, median':44}{'bare':>8}{'step':>8}{'added':>8}{'ratio':>8}")
+    with tempfile.TemporaryDirectory() as folder:
+        for case in cases(Path(folder)):
+            measure(*case)

@@ -1,0 +1,48 @@
+"""inspect, import and parity."""
+
+import re
+
+import made_exports as made
+import numpy as np
+from commands import rlrun
+from made_exports import term
+
+
+def test_inspect_shows_the_layout_and_where_it_came_from(tmp_path):
+    terms = {"base_ang_vel": term(0.2, 5), "joint_pos_rel": term(history=5)}
+    output = rlrun("inspect", made.unitree(tmp_path, terms, 130), "--set", "rl_kd=3")
+    for row in (
+        r"producer +unitree_rl_lab",
+        r"ang_vel +0:15 +0.2 +4 3 2 1 0",
+        r"1 +right_hip_pitch_joint +6 +0.06 +40.06 +3 +0.25",
+        r"rl_kp ← stiffness",
+        r"--set +rl_kd",
+    ):
+        assert re.search(row, output), output
+
+
+def test_import_never_writes_over_anything(tmp_path):
+    export = made.rl_sar(tmp_path, base={"use_encoder_bias": True, "encoder_bias": [0.1] * 23})
+    rlrun("import", export, export.parent / "copy")
+    assert "encoder_bias" in (export.parent / "copy/config.yaml").read_text()
+    before = (export / "config.yaml").read_text()
+    assert "nothing was written" in rlrun("import", export.parent / "copy", export, status=2)
+    assert (export / "config.yaml").read_text() == before
+
+
+def test_parity_names_the_first_step_and_term_with_a_users_own_term(tmp_path):
+    (tmp_path / "terms.py").write_text(
+        "import rlrun\nrlrun.observation_term('k')(lambda s: [s.index])"
+    )
+    export = made.rl_sar(tmp_path, 24, observations=["k", "dof_vel"])
+    dq = np.ones((9, 29))
+    obs = np.column_stack([np.arange(9), dq[:, :23] / 20])
+    trace = {"q": dq, "dq": dq, "quat": np.eye(4)[[0] * 9], "gyro": dq[:, :3], "obs": obs}
+    command = ["parity", export, tmp_path / "t.npz", "--terms", tmp_path / "terms.py"]
+    np.savez(tmp_path / "t.npz", **trace)
+    assert "9 steps agree" in rlrun(*command)
+    obs[5:, 4] = 1
+    np.savez(tmp_path / "t.npz", **trace)
+    assert "step 5: observation term dof_vel[left_knee_joint] is 0.05" in rlrun(*command, status=1)
+    np.savez(tmp_path / "t.npz", q=dq)
+    assert "no dq" in rlrun(*command, status=2)

@@ -1,0 +1,103 @@
+import csv
+import resource
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from commands import FAST, RLRUN, environment, rlrun
+from mcap.reader import make_reader
+from mcap_ros2.decoder import DecoderFactory
+
+from rlrun.policy.loading import starter_path
+from rlrun.runtime.playback import Playback
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    path = tmp_path_factory.mktemp("runs") / "démo.mcap"
+    rlrun("--robot", "g1_29", *FAST, "--demo", "--record", path)
+    return path
+
+
+def test_a_run_replays_without_a_difference_and_exports(run, tmp_path):
+    output = rlrun("replay", run, "--csv", tmp_path / "run.csv")
+    assert "locomotion → dance → locomotion → get_down" in output and "agree" in output
+    with (tmp_path / "run.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert f"{len(rows)} ticks" in output
+    assert (rows[3000]["state"], float(rows[3000]["kp.left_knee_joint"])) == (
+        "dance",
+        pytest.approx(99.098428),
+    )
+
+
+def test_another_policy_differs_at_a_named_step_and_term(run):
+    changed = ["--skill", starter_path("g1_29", "dance"), "--set", "dof_vel_scale=0.05"]
+    assert "dance step 0: observation term dof_vel[" in rlrun("replay", run, *changed, status=1)
+    assert "kp of left_knee_joint" in rlrun(
+        "replay", run, "--set", "locomotion:rl_kp.3=90", status=1
+    )
+    assert "locomotion step 0" in rlrun(
+        "replay", run, "--locomotion", starter_path("g1_23", "walk"), status=1
+    )
+
+
+def test_an_independent_ros_decoder_reads_it(run):
+    (first, *_) = Playback(run).batches()
+    with run.open("rb") as file:
+        reader = make_reader(file, decoder_factories=[DecoderFactory()])
+        ticks, steps = (
+            reader.iter_decoded_messages(topics=[topic]) for topic in ("/tick", "/policy")
+        )
+        tick = next(m.decoded_message for m in ticks if m.decoded_message.tick == 700)
+        step = next(steps).decoded_message
+    ours = first.ticks[700]
+    assert (tick.q.left_knee, tick.kd.right_wrist_yaw, tick.state) == (
+        ours["q"][3],
+        ours["kd"][28],
+        3,
+    )
+    np.testing.assert_array_equal(step.action, first.steps[step.tick]["action"])
+
+
+def test_a_file_cut_anywhere_keeps_what_came_before(run, tmp_path):
+    data, counts = run.read_bytes(), []
+    for share in (0.3, 0.55, 0.999):
+        (tmp_path / "cut").write_bytes(data[: int(len(data) * share)])
+        playback = Playback(tmp_path / "cut")
+        counts.append(sum(len(batch.ticks) for batch in playback.batches()))
+        assert playback.cut_short
+    assert 0 < counts[0] < counts[1] < counts[2]
+
+
+def test_damage_and_foreign_files_are_refused(run, tmp_path):
+    data = bytearray(run.read_bytes())
+    data[len(data) // 2 : len(data) // 2 + 64] = bytes(64)
+    (tmp_path / "damaged").write_bytes(data)
+    (tmp_path / "text").write_text("not a recording")
+    for name in ("damaged", "text"):
+        assert "format version 1" in rlrun("replay", tmp_path / name, status=2)
+
+
+def test_a_killed_run_replays(tmp_path):
+    path = tmp_path / "killed.mcap"
+    command = [*RLRUN, "--robot", "g1_23", "--sim", "mujoco", "--demo", "--record", path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment()) as process:
+        next(line for line in process.stdout if "→ locomotion" in line)
+        time.sleep(1.5)
+        process.send_signal(signal.SIGKILL)
+    output = rlrun("replay", path)
+    assert "get_up → locomotion" in output and "not closed" in output and "agree" in output
+
+
+def test_a_full_disk_stops_the_recording_and_not_the_robot(tmp_path):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4 << 20, 4 << 20))
+
+    output = rlrun(
+        "--robot", "g1_23", *FAST, "--demo", "--record", tmp_path / "r", preexec_fn=small_disk
+    )
+    assert output.count("Recorder stopped") == 1 and "→ get_down" in output
+    assert "agree" in rlrun("replay", tmp_path / "r")

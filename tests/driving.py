@@ -1,0 +1,108 @@
+"""Drives the real tick against the simulator, or against a robot that simply obeys."""
+
+from functools import cache
+
+import numpy as np
+
+from rlrun.fsm.events import NO_EVENTS, Event
+from rlrun.fsm.skills import Skills
+from rlrun.policy.loading import load_spec, starter_path
+from rlrun.robots.robot import load_robot
+from rlrun.robots.state import STILL, RobotState
+from rlrun.runtime.controller import Controller
+from rlrun.sim_bridge.scene import load_scene
+from rlrun.sim_bridge.simulator import Simulator
+
+
+@cache
+def starter(robot, skill):
+    return load_spec(starter_path(robot, skill))
+
+
+def starter_skills(robot="g1_23"):
+    return Skills(load_robot(robot), starter(robot, "walk"), [starter(robot, "dance")])
+
+
+def upright(robot, **changes):
+    q = robot.default_dof_pos.copy()
+    fields = {"q": q, "dq": 0 * q, "quat": np.array([1.0, 0, 0, 0]), "gyro": np.zeros(3)}
+    return RobotState(**fields | changes)
+
+
+def is_damping(command):
+    return not command.kp.any() and not command.tau.any() and (command.kd == 8).all()
+
+
+class Bench:
+    """No physics: the robot stands in its default pose until a test changes `state`."""
+
+    def __init__(self, skills=None, hardware=False):
+        self.controller = Controller(skills or starter_skills(), hardware)
+        self.machine, self.robot = self.controller.machine, self.controller.skills.robot
+        self.state = upright(self.robot)
+
+    def tick(self, events=NO_EVENTS, velocity=STILL):
+        return self.controller.tick(self.state, events, velocity)
+
+    def run(self, seconds, events=NO_EVENTS, velocity=STILL):
+        for tick in range(round(seconds / self.robot.dt)):
+            command = self.tick(NO_EVENTS if tick else events, velocity)
+        return command
+
+    def reach(self, name):
+        if name != "passive":
+            self.run(2.1, Event.GET_UP)
+        if name == "get_down":
+            self.run(0.1, Event.GET_DOWN)
+        elif name not in ("passive", "get_up"):
+            self.run(1.1, Event.LOCOMOTION)
+            if name != "locomotion":
+                self.run(0.1, Event.SKILL_1)
+        assert self.machine.state == name, self.said()
+        self.said()
+        return self
+
+    def said(self):
+        messages = "\n".join(self.controller.messages)
+        self.controller.messages.clear()
+        return messages
+
+
+class Simulated(Bench):
+    def __init__(self, skills=None, seed=0, scene=None, **options):
+        super().__init__(skills)
+        self.simulator = Simulator(load_scene(self.robot, scene), seed, **options)
+
+    def tick(self, events=NO_EVENTS, velocity=STILL):
+        self.state = self.simulator.read()
+        command = super().tick(events, velocity)
+        self.simulator.write(command)
+        self.simulator.gantry.follow(self.machine.state)
+        self.simulator.advance()
+        return command
+
+    def finish_skill(self):
+        """Play the skill to its end, and return the RMS joint error to its reference."""
+        skill, errors = self.machine.skill, []
+        while self.machine.skill is skill:
+            if self.machine.stepped and skill.policy.tracker:
+                reference = skill.spec.motion.joint_pos[skill.policy.tracker.row]
+                errors.append(self.state.q - reference[self.robot.sdk_slots])
+            self.tick()
+        return float(np.sqrt(np.mean(np.square(errors)))) if errors else None
+
+    def reached(self, velocity, seconds=4):
+        """Mean vx, vy and yaw rate, after a second to get going."""
+        self.run(1, velocity=velocity)
+        samples = []
+        for _ in range(round((seconds - 1) / 0.02)):
+            self.run(0.02, velocity=velocity)
+            samples.append([*self.simulator.lin_vel[:2], self.state.gyro[2]])
+        return np.mean(samples, axis=0)
+
+    @property
+    def standing_free(self):
+        simulator = self.simulator
+        return (
+            not self.controller.fault and not simulator.gantry.carrying and simulator.height > 0.6
+        )
