@@ -19,7 +19,8 @@ class Lines:
 
     def __init__(self, stream):
         self.seen, self._queue = [], queue.Queue()
-        threading.Thread(target=self._read, args=(stream,), daemon=True).start()
+        self._reader = threading.Thread(target=self._read, args=(stream,), daemon=True)
+        self._reader.start()
 
     def _read(self, stream):
         with stream:
@@ -27,6 +28,10 @@ class Lines:
                 self.seen.append(line.decode().rstrip())
                 self._queue.put(self.seen[-1])
         self._queue.put(None)
+
+    def everything(self):
+        self._reader.join(PATIENCE)
+        return "\n".join(self.seen)
 
     def until(self, text, patience=PATIENCE):
         """Skip to the next line that contains `text`."""
@@ -64,7 +69,7 @@ class Robot:
     def commands_since(self, moment):
         """Each change in what arrives on the wire."""
         changes = [line.split(" commands: ") for line in self.log.seen if " commands: " in line]
-        return [kind for stamp, kind in changes if float(stamp) >= moment - 0.001]
+        return [kind for stamp, kind in changes if float(stamp) > moment]
 
     def where(self):
         self.process.stdin.write(b"where\n")

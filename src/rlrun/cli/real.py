@@ -15,7 +15,11 @@ def run_real(args: argparse.Namespace, setup: Setup) -> Outcome:
     from rlrun.runtime.hardware.loop import STATE_TIMEOUT_S, Plan
     from rlrun.runtime.hardware.supervisor import Supervisor
 
-    plan = Plan(setup.skills, network, args.max_speed, STATE_TIMEOUT_S)
+    if not args.skip_validation:
+        from rlrun.validation.gate import require_pass
+
+        require_pass(setup.skills)
+    plan = Plan(setup.skills, network, args.max_speed, args.state_timeout or STATE_TIMEOUT_S)
     # Closed twice: after an error the robot is damped before the desk is cleared.
     with closing(Supervisor(plan)) as supervisor, setup.desk() as desk, closing(supervisor):
         supervisor.take_control(desk, ask=not args.yes)

@@ -85,7 +85,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _say(text: str) -> None:
     """Stamped with the monotonic clock, which all programs on this computer share."""
-    print(f"{time.monotonic():.3f} {text}", flush=True)
+    print(f"{time.monotonic():.6f} {text}", flush=True)
 
 
 class Console:

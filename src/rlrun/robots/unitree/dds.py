@@ -12,7 +12,7 @@ from rlrun.robots.unitree import wire
 from rlrun.robots.unitree.network import Network
 
 try:
-    from cyclonedds import core, idl
+    from cyclonedds import builtin, core, idl
     from cyclonedds.domain import Domain, DomainParticipant
     from cyclonedds.idl import types
     from cyclonedds.idl.annotations import autoid, final
@@ -141,6 +141,23 @@ class Bus:
         """Reliable, which matches any reader; but never this process's own."""
         qos = Qos(_XCDR1, Policy.IgnoreLocal.Participant)
         return DataWriter(self._participant, self._topic(topic), qos)
+
+    def local_writers(self) -> list[tuple[int, str, str]]:
+        """Handle, topic and program of each writer that says it is on this computer."""
+        programs = {}
+        for each in self._discovered(builtin.BuiltinTopicDcpsParticipant):
+            says = {p.key: p.value for p in each.qos if isinstance(p, Policy.Property)}
+            if f"/{self.network.address}:" in says.get("__NetworkAddresses", ""):
+                programs[each.key] = f"{says.get('__ProcessName')} (pid {says.get('__Pid')})"
+        return [
+            (each.sample_info.instance_handle, each.topic_name, programs[each.participant_key])
+            for each in self._discovered(builtin.BuiltinTopicDcpsPublication)
+            if each.participant_key in programs
+        ]
+
+    def _discovered(self, topic: Any) -> list[Any]:
+        samples: list[Any] = builtin.BuiltinDataReader(self._participant, topic).take(1000)
+        return [each for each in samples if each.sample_info.valid_data]
 
     def _topic(self, name: str) -> Topic[Any]:
         return Topic(self._participant, name, TOPICS[name][0])

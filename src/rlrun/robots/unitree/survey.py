@@ -26,13 +26,14 @@ class Survey:
     remote: bool
     motors: Array  # the last state's `motor_state`
     controllers: int  # how many were sending commands
+    local_controllers: list[str]  # those of them that cannot be the built-in one
 
 
 class Listener:
     def __init__(self, bus: dds.Bus) -> None:
         self.states = StateStream(bus)
         self._commands = bus.inbox(dds.COMMAND, depth=64)
-        self._where = str(bus.network)
+        self._bus, self._where = bus, str(bus.network)
 
     def survey(self, seconds: float) -> Survey:
         """Raises InputError unless exactly one robot is heard throughout."""
@@ -60,7 +61,17 @@ class Listener:
             remote=remote,
             motors=states.message.fields["motor_state"].copy(),
             controllers=len(controllers),
+            local_controllers=self._local(controllers) if controllers else [],
         )
+
+    def _local(self, controllers: set[int]) -> list[str]:
+        """The programs on this computer, other than a simulated robot, that own these writers."""
+        try:
+            writers = self._bus.local_writers()
+        except Exception:  # the binding must parse whatever any peer announces
+            return []
+        robot = {program for _, topic, program in writers if topic in (dds.STATE, dds.RESPONSE)}
+        return sorted({program for handle, _, program in writers if handle in controllers} - robot)
 
     def _await_state(self, patience: float, heard_before: bool) -> None:
         if self.states.receive(patience):

@@ -41,8 +41,8 @@ MAX_LAG_S = 0.02  # beyond which lost time is given up, not caught up
 class Plan:
     skills: Skills
     network: Network
-    max_speed: float = math.inf
-    state_timeout: float = STATE_TIMEOUT_S
+    max_speed: float  # m/s
+    state_timeout: float  # s
 
 
 def run_loop(plan: Plan, shared: Shared, pipe: Connection, supervisor: int) -> None:

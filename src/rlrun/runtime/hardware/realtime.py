@@ -7,9 +7,9 @@ import os
 
 # Below the kernel's interrupt threads (50), which deliver the robot's packets.
 SIMULATOR_PRIORITY, LOOP_PRIORITY, WATCHDOG_PRIORITY = 30, 40, 41
-NO_PRIORITY = "no real-time priority, so other programs can delay the loop: allow `rtprio 49`"
-NO_LOCK = "memory is not locked, so swapping can stall the loop: allow `memlock unlimited`"
-WHERE_TO_ALLOW = "in /etc/security/limits.conf"
+_ALLOW = "allow `{}` in /etc/security/limits.conf"
+NO_PRIORITY = f"no real-time priority, so load can delay the loop: {_ALLOW.format('rtprio 49')}"
+NO_LOCK = f"memory is not locked against swapping: {_ALLOW.format('memlock unlimited')}"
 _MCL_CURRENT = 1
 
 

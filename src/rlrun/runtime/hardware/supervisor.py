@@ -28,7 +28,6 @@ from rlrun.robots.unitree.survey import DISCOVERY_TIMEOUT
 from rlrun.runtime.desk import SHOW_EVERY_S, Desk
 from rlrun.runtime.frames import frame_dtype, text
 from rlrun.runtime.hardware.loop import QUIT_SIGNALS, Plan, run_loop
-from rlrun.runtime.hardware.realtime import WHERE_TO_ALLOW
 from rlrun.runtime.hardware.shared import Shared
 from rlrun.runtime.hardware.takeover import Takeover
 from rlrun.runtime.hardware.watchdog import Watchdog
@@ -73,7 +72,7 @@ class Supervisor:
         mode_machine = takeover.inspect()
         standby = CommandWriter(bus, self._plan.skills.robot, mode_machine)
         for note in self._prepare_loop(mode_machine):
-            desk.say(f"note: {note} {WHERE_TO_ALLOW}")
+            desk.say(f"note: {note}")
         if not _eventually(lambda: standby.matched):
             raise InputError(
                 f"nothing on {bus.network} listens to {dds.COMMAND}: restart the robot"

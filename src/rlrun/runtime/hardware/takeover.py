@@ -21,7 +21,7 @@ from rlrun.runtime.hardware.remote import RemoteInput
 from rlrun.runtime.operator import Reading
 
 # Start also means something to the built-in controller, so a forgotten prompt must not linger.
-CONFIRM_TIMEOUT_S = 120.0
+CONFIRM_TIMEOUT_S = 300.0
 _LISTEN_S = 0.5
 _QUIETEN_S = 3.0  # for the built-in controller's commands to end
 
@@ -87,8 +87,11 @@ class Takeover:
             raise InputError(f"the robot now reports {describe(heard.mode_machine)}; start again")
         self._check_inputs(heard)
         built_in = self._switcher.active()
-        if heard.controllers > bool(built_in):  # one sender may be the built-in controller
-            raise self._rival("commands from another controller")
+        # One sender may be the built-in controller; only releasing it will tell.
+        if heard.local_controllers or heard.controllers > bool(built_in):
+            raise self._rival(
+                ", ".join(["commands from another controller", *heard.local_controllers])
+            )
         return built_in
 
     def _check_inputs(self, heard: Survey) -> None:
