@@ -40,7 +40,7 @@ def animation_data(
 
 
 def _ends(model: mujoco.MjModel, solids: Array, poses: Array, centre: Array) -> str:
-    """[frame, capsule, end, xyz] from `centre` in mm, as base64 of int16. Absent poses are zeros."""
+    """[frame, capsule, end, xyz] from `centre` in mm, as base64 of int16; absent poses are 0."""
     data, ends = mujoco.MjData(model), np.zeros((len(poses), len(solids), 2, 3))
     is_capsule = model.geom_type[solids] == mujoco.mjtGeom.mjGEOM_CAPSULE
     reach = (model.geom_size[solids, 1] * is_capsule)[:, None, None] * [[-1], [1]]

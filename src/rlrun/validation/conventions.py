@@ -147,7 +147,8 @@ def _clip_posture(spec: PolicySpec, motion: Motion) -> Iterator[Finding]:
         text = f"the motion's flatter foot is tilted by {tilt:.2f} rad in half of the frames"
         yield Finding("clip_feet", text)
     beyond = (np.maximum(FULL.lower_limits - pose, pose - FULL.upper_limits) > 0.1).mean(0)
-    if motion.evident_columns not in (None, motion.columns):
+    # A motion inside a network has only the policy's own joint names to go by.
+    if motion.path.suffix != ".onnx" and motion.evident_columns not in (None, motion.columns):
         text = f"the contents of {motion.path.name} contradict the joint order it is read in"
         yield Finding("clip_order", text)
     elif beyond.max() > 0.7:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import shlex
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -13,10 +14,11 @@ from rlrun import __version__
 from rlrun.errors import InputError
 from rlrun.files import cache_dir
 from rlrun.fsm.skills import Skills
+from rlrun.policy.draft import OVERRIDDEN
 from rlrun.policy.export import native_files
 from rlrun.policy.spec import PolicySpec
 from rlrun.validation.findings import CONVENTIONS
-from rlrun.validation.subject import Subject, own_scene
+from rlrun.validation.subject import Subject, bundled_walker, scene_of
 from rlrun.validation.verdict import Examiner, Verdict
 from rlrun.validation.workers import Workers
 
@@ -39,7 +41,7 @@ def file_hashes(spec: PolicySpec) -> dict[str, str]:
 
 def require_pass(skills: Skills) -> None:
     """Raise InputError unless the walker passes, and each skill passes with that walker."""
-    scene, walker = own_scene(skills.robot), skills.locomotion.spec
+    scene, walker = scene_of(skills.robot, None), skills.locomotion.spec
     for skill in skills.all:
         subject = Subject(skill.spec, scene, None if skill is skills.locomotion else walker)
         waived = _recall(_pass_key(subject))
@@ -60,11 +62,13 @@ def remember(verdict: Verdict) -> None:
     """Of a verdict on rlrun's own model. Waivers stay with the files, whatever the walker."""
     subject, waived = verdict.subject, sorted({found.rule for found in verdict.waived})
     with suppress(OSError):  # without a cache, the gate runs the verdict every time
-        for key in (_pass_key(subject), _waiver_key(subject.spec)):
-            if verdict.passed:
+        if verdict.passed:
+            for key in (_pass_key(subject), _waiver_key(subject.spec)):
                 _record(key).write_text(json.dumps({"version": FORMAT_VERSION, "waived": waived}))
-            else:
-                _record(key).unlink(missing_ok=True)
+            return
+        _record(_pass_key(subject)).unlink(missing_ok=True)
+        if any(found.rule in CONVENTIONS for found in verdict.broken):  # no longer waived
+            _record(_waiver_key(subject.spec)).unlink(missing_ok=True)
 
 
 def _pass_key(subject: Subject) -> list[object]:
@@ -92,9 +96,12 @@ def _recall(key: list[object]) -> list[str] | None:
 
 def _refusal(name: str, verdict: Verdict) -> InputError:
     subject = verdict.subject
-    command = f"rlrun validate {subject.spec.draft.file} --robot {subject.robot.name}"
-    if subject.walker:
-        command += f" --locomotion {subject.walker.draft.file}"
+    words = ["rlrun", "validate", subject.spec.draft.file, "--robot", subject.robot.name]
+    if subject.walker and subject.walker.draft.file != bundled_walker(subject.robot).draft.file:
+        words += ["--locomotion", subject.walker.draft.file]
+    command = shlex.join(map(str, words))
+    if any(file == OVERRIDDEN for file, _ in subject.spec.draft.sources.values()):
+        command += " --set ..."
     broken = "".join(f"\n  {found.rule}: {found.text}" for found in verdict.broken)
     fix = f"`{command}` looks for the cause"
     if all(found.rule in CONVENTIONS for found in verdict.broken):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlrun.robots import rotations
+from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array
 from rlrun.validation.subject import Subject
 from rlrun.validation.trace import SAMPLE_S, Trace
@@ -59,6 +60,10 @@ def saturated(subject: Subject, trace: Trace) -> Array:
     return np.abs(trace.demand[trace.own]) >= subject.robot.torque_limits
 
 
+def at_stop(robot: Robot, q: Array) -> Array:
+    return np.minimum(q - robot.lower_limits, robot.upper_limits - q) < AT_STOP
+
+
 def tracked_joints(subject: Subject) -> Array:
     driven = [subject.spec.joints[joint] for joint in subject.spec.driven]
     return np.isin(subject.robot.joint_names, driven)
@@ -86,7 +91,7 @@ def measure(subject: Subject, trace: Trace) -> Measures | None:
     return Measures(
         chatter=float(np.median(rms(jerks(trace), 1))),
         saturation=float(saturated(subject, trace).any(1).mean()),
-        at_stop=(np.minimum(q - robot.lower_limits, robot.upper_limits - q) < AT_STOP).mean(0),
+        at_stop=at_stop(robot, q).mean(0),
         tracking=_tracking(subject, trace) if subject.spec.motion else None,
         segments=_segments(trace) if subject.spec.duration == np.inf else [],
     )

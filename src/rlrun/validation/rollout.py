@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import mujoco
@@ -34,8 +35,17 @@ def play(subject: Subject, trial: Trial) -> Trace:
     return run.tracer.trace(run.play())
 
 
+def falling_aborts(subject: Subject, trial: Trial, times: Sequence[float]) -> list[float]:
+    """Those of `times`, in s into a skill, at which asking for locomotion ends on the ground."""
+    run = _Run(subject, trial, times)
+    run.play()
+    return run.falling_aborts
+
+
 class _Run:
-    def __init__(self, subject: Subject, trial: Trial) -> None:
+    def __init__(self, subject: Subject, trial: Trial, aborts: Sequence[float] = ()) -> None:
+        self._aborts = {round(time / SAMPLE_S): time for time in aborts}
+        self.falling_aborts: list[float] = []
         self._subject, self._trial = subject, trial
         self._simulator = Simulator(subject.scene, trial.seed, trial.disturbances)
         self._controller = Controller(subject.skills())
@@ -63,7 +73,9 @@ class _Run:
         if machine.skill is not self._skill:
             return self._end("refused", self._controller.messages[-1])
 
-        for velocity in _commands(self._subject, trial, min(trial.until, trial.abort_at)):
+        for velocity in _commands(self._subject, trial, trial.until):
+            if self._samples in self._aborts and self._abort_falls():
+                self.falling_aborts.append(self._aborts[self._samples])
             if trial.push and self._samples == round(trial.push[0] / SAMPLE_S):
                 self._push(*trial.push[1:])
             if ending := self._advance(NO_EVENTS, velocity):
@@ -73,11 +85,21 @@ class _Run:
         early = [text for text in self._controller.messages if text.startswith("leaving")]
         if early:
             return self._end("left", early[0])
-        if walker and trial.until >= min(self._subject.spec.duration, trial.abort_at):
+        if walker and trial.until >= self._subject.spec.duration:
             request = Event.LOCOMOTION if machine.skill is self._skill else NO_EVENTS
             if ending := self._hold(AFTER_S, request):
                 return ending
         return self._end("completed")
+
+    def _abort_falls(self) -> bool:
+        """Tried in a forked copy of this whole run, which spares playing up to here each time."""
+        if not (child := os.fork()):
+            fell = True
+            try:
+                fell = self._hold(AFTER_S, Event.LOCOMOTION) is not None
+            finally:
+                os._exit(fell)
+        return os.waitpid(child, 0)[1] != 0
 
     def _hold(self, seconds: float, request: Event) -> Ending | None:
         for sample in range(round(seconds / SAMPLE_S)):
@@ -145,6 +167,11 @@ def glimpse(subject: Subject, trial: Trial, pose: Array | None = None) -> Trace:
         if sample % _FALL_CHECK == 0 and (ending := _sunk(simulator, policy, Phase.OWN, sample)):
             return tracer.trace(ending)
     return tracer.trace(Ending("completed", "", Phase.OWN, sample * SAMPLE_S))
+
+
+def waiting_pose(subject: Subject) -> Array | None:
+    """In which a skill's walker stands, more or less, when it hands over."""
+    return Policy(subject.walker, subject.robot).stance.q if subject.walker else None
 
 
 def _commands(subject: Subject, trial: Trial, seconds: float) -> Iterator[Velocity]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -52,14 +53,13 @@ class Trial:
     disturbances: Disturbances = Disturbances()  # noqa: RUF009 (frozen)
     schedule: Schedule = USUAL
     until: float = math.inf  # the run is cut short this long after entry, s
-    abort_at: float = math.inf  # the operator asks for locomotion this long after entry, s
     push: tuple[float, float, float] | None = None  # when, and the kick forward and left in m/s
     true_state: bool = False  # ground truth stands in for the estimator
 
 
 @cache
-def own_scene(robot: Robot) -> Scene:
-    return load_scene(robot)
+def scene_of(robot: Robot, path: Path | None) -> Scene:
+    return load_scene(robot, path)
 
 
 @cache
@@ -67,11 +67,16 @@ def bundled_walker(robot: Robot) -> PolicySpec:
     return load_spec(starter_path(robot.name, "walk"))
 
 
-def subject_of(
-    spec: PolicySpec, scene: Scene | None = None, walker: PolicySpec | None = None
-) -> Subject:
-    """By default on its own robot. A policy that has an end is a skill, and gets a walker."""
-    scene = scene or own_scene(spec.robot)
-    if spec.duration < math.inf:
-        walker = walker or bundled_walker(scene.robot)
-    return Subject(spec, scene, walker)
+@dataclass(frozen=True)
+class Setting:
+    """Where exports are validated. By default on their own robot, with the bundled walker."""
+
+    robot: Robot | None = None
+    scene: Path | None = None
+    walker: PolicySpec | None = None
+
+    def subject(self, spec: PolicySpec) -> Subject:
+        """A policy that has an end is a skill, as is any policy once a walker is given."""
+        robot = self.robot or spec.robot
+        walker = self.walker or (bundled_walker(robot) if spec.duration < math.inf else None)
+        return Subject(spec, scene_of(robot, self.scene), walker)

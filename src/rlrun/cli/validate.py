@@ -1,0 +1,195 @@
+"""`rlrun validate PATH...`: the verdict, the evidence and the cause."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rlrun.cli.options import (
+    ROBOTS,
+    add_export_options,
+    check_writable,
+    export_options,
+    tell_notes,
+    whole,
+    write_json,
+)
+from rlrun.errors import bad_input, nearest
+from rlrun.validation.findings import CONVENTIONS
+
+if TYPE_CHECKING:
+    from rlrun.validation.case import Case
+
+MAX_BROKEN = 6  # lines in the terminal
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", type=Path, metavar="PATH", help="an export; several are ranked")
+    add("--robot", choices=ROBOTS, help="default: the one that the export is for")
+    add("--json", type=Path, metavar="FILE", help="write the verdict, causes and evidence")
+    add("--report", type=Path, metavar="FILE.html", help="write a page; one export gets --margins")
+    add("--margins", action="store_true", help="also find how much delay, push, etc. it survives")
+    add("--fix", type=Path, metavar="OUT_DIR", help="write the repaired export, if a repair passes")
+    add(
+        "--waive", action="append", default=[], metavar="RULE", help="accept this broken convention"
+    )
+    add("--locomotion", type=Path, metavar="PATH", help="the walker that a skill hands over with")
+    add("--scene", type=Path, metavar="FILE.xml", help="your own MJCF of the robot and its world")
+    add("--seed", type=whole, default=0, metavar="N", help="other headings and noise (default 0)")
+    add("--jobs", type=whole, default=0, metavar="N", help="processes (default: one a core)")
+    add_export_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from rlrun.policy.loading import load_spec
+    from rlrun.robots.robot import load_robot
+    from rlrun.validation import gate
+    from rlrun.validation.case import examine
+    from rlrun.validation.margins import measure_margins
+    from rlrun.validation.result import result_of
+    from rlrun.validation.subject import Setting
+    from rlrun.validation.verdict import Examiner
+    from rlrun.validation.workers import Workers, cores
+
+    waived = [rule for rules in args.waive for rule in rules.split(",")]
+    _check_arguments(args, waived)
+    overrides, single = export_options(args), len(args.paths) == 1
+    walker = load_spec(args.locomotion) if args.locomotion else None
+    setting = Setting(load_robot(args.robot) if args.robot else None, args.scene, walker)
+    results = []
+    for number, path in enumerate(args.paths, 1):
+        with _progress("" if single else f"{number} of {len(args.paths)}: ") as progress:
+            examiner = Examiner(Workers(args.jobs or cores(), progress), waived, args.seed)
+            case = examine(path, overrides, setting, examiner, search=single)
+            verdict, margins = case.verdict, None
+            wanted = args.margins or (args.report and single)
+            if wanted and verdict and verdict.runs[0].trace.ending.completed:
+                margins = measure_margins(verdict.subject, examiner)
+        if verdict and not args.scene and not args.seed:  # as the gate would run it
+            gate.remember(verdict)
+        results.append(result_of(case, margins))
+    if single:
+        _tell_one(args, case, results[0])
+    else:
+        _tell_many(args, results)
+    if any(result["load_error"] for result in results):
+        return 2
+    return int(any(result["verdict"] != "pass" for result in results))
+
+
+def _check_arguments(args: argparse.Namespace, waived: list[str]) -> None:
+    from rlrun.policy.export import check_unused
+
+    for path, option, endings in (
+        (args.json, "--json", (".json",)),
+        (args.report, "--report", (".html", ".htm")),
+    ):
+        check_writable(path, option)
+        if path and path.is_file() and path.stat().st_size and path.suffix not in endings:
+            found, expected = "a file of another kind", f"a new file, or one ending in {endings[0]}"
+            raise bad_input(path, option, found=found, expected=expected, fix="name another")
+    for rule in waived:
+        if rule not in CONVENTIONS:
+            expected = f"a rule of convention: {', '.join(CONVENTIONS)}"
+            fix = f"did you mean {nearest(rule, CONVENTIONS)!r}? Rules on the runs cannot be waived"
+            raise bad_input("rlrun", "--waive", found=repr(rule), expected=expected, fix=fix)
+    if args.fix and len(args.paths) > 1:
+        found, fix = f"{len(args.paths)} exports", "repair them one at a time"
+        raise bad_input("rlrun", "--fix", found=found, expected="one", fix=fix)
+    if args.fix:
+        check_unused(args.fix)
+
+
+@contextmanager
+def _progress(prefix: str) -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on a terminal. It has no thread of its own, as workers are forked."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress
+
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn()
+    with Progress(
+        *columns, console=Console(stderr=True), auto_refresh=False, transient=True
+    ) as bar:
+        task = bar.add_task("")
+        yield lambda label, done, total: bar.update(
+            task, description=prefix + label, completed=done, total=total, refresh=True
+        )
+
+
+def _say(text: str, indent: str = "") -> None:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    print(textwrap.fill(text, width, initial_indent=indent, subsequent_indent=indent + "    "))
+
+
+def _tell_one(args: argparse.Namespace, case: Case, result: dict[str, Any]) -> None:
+    from rlrun.policy.export import write_native
+    from rlrun.validation import summary
+
+    write_json(args.json, result)
+    if case.verdict:
+        tell_notes(result["name"], result["export"]["notes"])
+    else:
+        print(f"rlrun: {case.error}", file=sys.stderr)
+    _say(summary.headline(result))
+    lines = list(summary.findings(result))
+    if (hidden := len(result.get("broken", [])) - MAX_BROKEN) > 1:
+        lines[MAX_BROKEN : MAX_BROKEN + hidden] = [f"and {hidden} more, which --report lists"]
+    lines += summary.figures(result) if case.passed else ()
+    lines += [summary.estimator_line(result["estimator"])] if result.get("estimator") else ()
+    for line in lines:
+        _say(line, "  ")
+    for sentence, diff in [(summary.NOT_PROOF, [])] if case.passed else summary.causes(result):
+        _say(sentence)
+        for line in diff:
+            _say(line, "  ")
+    broken = result.get("broken")
+    if broken and all(found["waivable"] for found in broken):
+        rules = ",".join(dict.fromkeys(found["rule"] for found in broken))
+        _say(f"The runs were fine. If it was trained this way, pass --waive {rules}")
+    if repaired := case.diagnosis.repaired:
+        if args.fix:
+            write_native(repaired.subject.spec, args.fix)
+        _say(f"Wrote the repaired export to {args.fix}" if args.fix else "--fix OUT_DIR writes it.")
+    elif args.fix:
+        _say(f"There is no repair, so nothing was written to {args.fix}")
+    if args.report:
+        from rlrun.validation.report import write_report
+
+        write_report(args.report, result, case.verdict)
+        _say(f"Wrote {args.report}")
+
+
+def _tell_many(args: argparse.Namespace, results: list[dict[str, Any]]) -> None:
+    from rlrun.validation import summary
+    from rlrun.validation.result import FORMAT_VERSION, ranked
+
+    results = ranked(results)
+    passed = all(result["verdict"] == "pass" for result in results)
+    verdict = "pass" if passed else "fail"
+    write_json(
+        args.json, {"format_version": FORMAT_VERSION, "verdict": verdict, "ranking": results}
+    )
+    for error in filter(None, (result["load_error"] for result in results)):
+        print(f"rlrun: {error}", file=sys.stderr)
+    rows = summary.ranking(results)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    if not passed:
+        _say("Validate a failing export alone to look for its cause.")
+    _say(summary.NOT_PROOF)
+    if args.report:
+        from rlrun.validation.report import write_comparison
+
+        write_comparison(args.report, results)
+        _say(f"Wrote {args.report}")

@@ -1,0 +1,140 @@
+"""Why an export fails: a mistake in its files, or the circumstances that it was run in."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
+
+from rlrun.errors import InputError
+from rlrun.policy.draft import Draft
+from rlrun.validation import rules
+from rlrun.validation.diff import settings_diff
+from rlrun.validation.findings import CONVENTIONS
+from rlrun.validation.input_repairs import load_repairs
+from rlrun.validation.measures import measure
+from rlrun.validation.rollout import glimpse
+from rlrun.validation.search import Search
+from rlrun.validation.subject import Setting, Subject, bundled_walker
+from rlrun.validation.trace import Phase
+from rlrun.validation.verdict import Examiner, Verdict
+
+ENTRY_S = 3.0  # a fall this early may be the hand-over's doing
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: str
+    fix: str
+    verified: bool  # shown by running it; otherwise it is a suspicion
+    diff: list[str] = field(default_factory=list)
+    overrides: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    causes: list[Cause]  # best first
+    repaired: Verdict | None = None  # the pass of the export with every verified repair
+    tried: int = 0  # repairs that were run
+    passes_on_truth: bool | None = None  # with ground truth in place of the state estimate
+
+
+def diagnose_load(
+    draft: Draft | None, error: InputError, setting: Setting, examiner: Examiner
+) -> Diagnosis:
+    stated = Cause(error.kind, error.fix or str(error), verified=False)
+    if draft:
+        with suppress(InputError):
+            search = Search(draft, setting, examiner)
+            search.run(load_repairs(draft, error))
+            return Diagnosis(_causes(draft, search) or [stated], search.verdict, search.tried)
+    return Diagnosis([stated])
+
+
+def diagnose(verdict: Verdict, setting: Setting, examiner: Examiner) -> Diagnosis:
+    """Of a verdict that failed. After a pass there is nothing to look for."""
+    subject, broken = verdict.subject, [found.rule for found in verdict.broken]
+    suspected = [rule for rule in broken if rule in CONVENTIONS]
+    outside = [] if suspected else list(_circumstances(verdict, setting, examiner))
+    on_truth = None
+    if subject.spec.needs_estimate and not suspected:
+        on_truth = any(cause.kind == "state_estimate" for cause in outside)
+    if outside:
+        return Diagnosis(outside, passes_on_truth=on_truth)
+
+    hand_over = [] if suspected else list(_hand_over(verdict, examiner))
+    search = Search(subject.spec.draft, setting, examiner)
+    search.run(thorough=not hand_over)
+    causes = _causes(subject.spec.draft, search)
+    if not search.verdict:
+        causes += hand_over
+        for found in verdict.broken:
+            kind = CONVENTIONS.get(found.rule)
+            if kind and kind not in (cause.kind for cause in causes):
+                causes.append(Cause(kind, f"check against training: {found.text}", verified=False))
+    return Diagnosis(causes, search.verdict, search.tried, on_truth)
+
+
+def _causes(draft: Draft, search: Search) -> list[Cause]:
+    """Steps of one kind, such as a rough repair and its refinement, make one cause."""
+    causes = []
+    for kind in dict.fromkeys(repair.kind for repair in search.repairs):
+        steps = [repair for repair in search.repairs if repair.kind == kind]
+        overrides = {key: value for step in steps for key, value in step.overrides.items()}
+        after = reduce(Draft.overridden, (step.overrides for step in steps), draft)
+        fix = ", then ".join(step.text for step in steps)
+        causes.append(
+            Cause(kind, fix, bool(search.verdict), settings_diff(draft, after), overrides)
+        )
+        draft = after
+    return causes
+
+
+def _circumstances(verdict: Verdict, setting: Setting, examiner: Examiner) -> Iterator[Cause]:
+    """Each is shown by a pass with that one thing changed."""
+    subject, spec = verdict.subject, verdict.subject.spec
+
+    def passes(other: Subject, true_state: bool = False) -> bool:
+        return replace(examiner, true_state=true_state).judge(other, "ruling out causes").passed
+
+    walker = subject.walker
+    if walker and any(found.rule == "walker" for found in verdict.broken):
+        fix = f"the walker ({walker.name}) fails before this policy starts: validate it alone"
+        yield Cause("walker", fix, verified=True)
+    elif spec.needs_estimate and passes(subject, true_state=True):
+        fix = "it passes on ground truth and fails on the state estimate: train it with more noise"
+        yield Cause("state_estimate", f"{fix} on base velocity and position, or without them", True)
+    elif setting.walker and passes(replace(subject, walker=bundled_walker(subject.robot))):
+        fix = "it passes with the bundled walker: use that one, or make yours hand over better"
+        yield Cause("walker", fix, verified=True)
+    elif setting.scene and passes(replace(setting, scene=None).subject(spec)):
+        fix = f"it passes on rlrun's own model: compare {setting.scene.name} with the training's"
+        yield Cause("scene", fix, verified=True)
+    elif subject.robot is not spec.robot and passes(Setting().subject(spec)):
+        fix = f"it passes on {spec.robot.name}, for which it was made: train it for this robot"
+        yield Cause("robot", fix, verified=True)
+
+
+def _hand_over(verdict: Verdict, examiner: Examiner) -> Iterator[Cause]:
+    subject, broken = verdict.subject, {found.rule for found in verdict.broken}
+    endings = [run.trace.ending for run in verdict.runs if not run.trace.ending.completed]
+    if broken == {"hand_back"}:
+        fix = "the skill plays through, but the walker cannot take over from its last pose"
+        yield Cause("hand_over", f"{fix}: end the motion standing still (motion_end)", True)
+    elif broken == {"fall"} and subject.walker and subject.spec.duration < math.inf:
+        if any(ending.phase != Phase.OWN or ending.time > ENTRY_S for ending in endings):
+            return
+        motion = subject.spec.motion
+        pose = motion.joint_pos[0, subject.robot.sdk_slots] if motion else None
+        runs = []
+        for trial in examiner.trials():
+            trace = glimpse(subject, trial, pose)
+            if not trace.ending.completed:
+                return
+            runs.append(rules.Run(trial, trace, measure(subject, trace)))
+        if not any(rules.behaviour(subject, runs)):
+            fix = "it plays from its own first pose, but not from the walker's stance"
+            yield Cause("hand_over", f"{fix}: start the motion standing (motion_start)", True)

@@ -1,0 +1,85 @@
+"""How much of each disturbance a policy survives, and when a skill cannot be left."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rlrun.sim_bridge.disturbances import Disturbances
+from rlrun.validation.rollout import AFTER_S, falling_aborts, play
+from rlrun.validation.subject import Subject, Trial
+from rlrun.validation.verdict import Examiner
+
+LONGEST_S = 40.0  # of a clip that is played at each level
+PUSH_AT_S = 4.0
+ABORTS = 60  # moments of a clip, at most
+_ABORT_JOBS = 2  # each plays the clip once
+# By field of Disturbances: its unit, and its levels from mild to harsh.
+LEVELS: dict[str, tuple[str, Sequence[float]]] = {
+    "delay": ("s", [0.005 * n for n in range(1, 16)]),
+    "friction": ("", [0.8, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1]),
+    "payload": ("kg", [1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0]),
+    "encoder_offset": ("rad", [0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15]),
+}
+_KICKS = [0.25 * n for n in range(1, 13)]  # m/s
+_SIDES = {"forward": (1, 0), "backward": (-1, 0), "left": (0, 1), "right": (0, -1)}
+
+
+def measure_margins(subject: Subject, examiner: Examiner) -> dict[str, Any]:
+    """Each margin is found by bisection, with one run a level and all else nominal."""
+    nominal, duration = examiner.trials()[0], subject.spec.duration
+    base = replace(nominal, until=LONGEST_S) if LONGEST_S < duration < math.inf else nominal
+    when = round(min(PUSH_AT_S, 0.4 * duration), 2)
+
+    def disturbed(name: str, level: float) -> Trial:
+        return replace(base, disturbances=replace(Disturbances(), **{name: level}))
+
+    def pushed(forward: float, left: float, kick: float) -> Trial:
+        return replace(base, push=(when, forward * kick, left * kick), until=when + AFTER_S)
+
+    jobs: dict[str, Callable[[], Any]] = {}
+    for name, (unit, levels) in LEVELS.items():
+        jobs[name] = partial(_bisect, subject, partial(disturbed, name), levels, unit)
+    moments = []
+    if duration < math.inf:
+        step = max(0.2, round(duration / ABORTS, 1))
+        moments = np.arange(step, duration - 0.05, step).round(1).tolist()
+        for job in range(_ABORT_JOBS):
+            own = moments[job::_ABORT_JOBS]
+            jobs[f"aborts {job}"] = partial(falling_aborts, subject, nominal, own)
+    for side, direction in _SIDES.items():
+        jobs[f"push_{side}"] = partial(_bisect, subject, partial(pushed, *direction), _KICKS, "m/s")
+    results = examiner.workers.map("margins", lambda job: job(), list(jobs.values()))
+    found = dict(zip(jobs, results, strict=True))
+    falling = sorted(t for job in range(_ABORT_JOBS) for t in found.pop(f"aborts {job}", []))
+    return {
+        "seed": base.seed,
+        "played_s": base.until if base.until < math.inf else None,
+        "push_at_s": when,
+        "limits": found,
+        "aborts": {"tried_s": moments, "falls_s": falling} if moments else None,
+    }
+
+
+def _bisect(
+    subject: Subject, trial_at: Callable[[float], Trial], levels: Sequence[float], unit: str
+) -> dict[str, Any]:
+    endings = {}
+
+    def fails(level: float) -> bool:
+        endings[level] = play(subject, trial_at(level)).ending
+        return not endings[level].completed
+
+    first = bisect_left(levels, True, key=fails)
+    return {
+        "unit": unit,
+        "survives": levels[first - 1] if first else None,
+        "fails": levels[first] if first < len(levels) else None,
+        "trials": [{"level": level, "ending": endings[level].reason} for level in sorted(endings)],
+    }

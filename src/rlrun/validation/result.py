@@ -1,0 +1,173 @@
+"""A case as the JSON that is written, which the terminal and the report are drawn from too."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from rlrun import __version__
+from rlrun.policy.spec import build_spec
+from rlrun.robots import rotations
+from rlrun.validation import evidence, rules
+from rlrun.validation.case import Case
+from rlrun.validation.findings import CONVENTIONS
+from rlrun.validation.gate import file_hashes
+from rlrun.validation.measures import joint_errors, rms, tracked_joints
+from rlrun.validation.rules import Run
+from rlrun.validation.subject import Subject
+from rlrun.validation.trace import SAMPLE_S
+from rlrun.validation.verdict import Verdict, run
+
+FORMAT_VERSION = 1
+Result = dict[str, Any]
+_BASELINE_S = 20.0
+_SERIES_S = 0.5  # between the values of an error over time
+
+
+def result_of(case: Case, margins: Result | None = None) -> Result:
+    result: Result = {
+        "format_version": FORMAT_VERSION,
+        "rlrun": __version__,
+        "path": str(case.path),
+        "verdict": "pass" if case.passed else "fail",
+        "causes": [asdict(cause) for cause in case.diagnosis.causes],
+        "repairs_tried": case.diagnosis.tried,
+        "load_error": str(case.error) if case.error else None,
+    }
+    if case.verdict:
+        result |= _verdict(case.verdict) | _evidence(case.verdict) | {"margins": margins}
+        if result["estimator"]:
+            result["estimator"]["passes_on_ground_truth"] = case.diagnosis.passes_on_truth
+    return _plain(result)
+
+
+def ranked(results: Sequence[Result]) -> list[Result]:
+    """Best first: by verdict, then by the share of runs completed, then by error and chatter."""
+
+    def key(result: Result) -> tuple[Any, ...]:
+        score = result.get("score") or {"completed": -1, "error": None, "chatter": None}
+        cost = (score["error"] or 0) + 0.1 * (score["chatter"] or 0)
+        return result["verdict"] != "pass", -score["completed"], score.get("error_unit", "~"), cost
+
+    return sorted(results, key=key)
+
+
+def _verdict(verdict: Verdict) -> Result:
+    subject, spec, model = verdict.subject, verdict.subject.spec, verdict.subject.scene.model
+    return {
+        "name": spec.name,
+        "robot": subject.robot.name,
+        "broken": [asdict(f) | {"waivable": f.rule in CONVENTIONS} for f in verdict.broken],
+        "waived": [asdict(found) for found in verdict.waived],
+        "warnings": [asdict(found) for found in verdict.warnings],
+        "export": {
+            "producer": spec.draft.producer,
+            "made_for": spec.robot.name,
+            "notes": spec.draft.notes,
+            "duration_s": spec.duration if spec.duration < math.inf else None,
+            "motion_fps": spec.motion.fps if spec.motion else None,
+            "default_pose": dict(zip(spec.joints, spec.default_pos, strict=True)),
+            "sha256": file_hashes(spec),
+        },
+        "walker": subject.walker
+        and {"name": subject.walker.name, "sha256": file_hashes(subject.walker)},
+        "model": {
+            "path": str(subject.scene.path),
+            "sha256": hashlib.sha256(subject.scene.path.read_bytes()).hexdigest(),
+            "mujoco": mujoco.__version__,
+            "timestep_s": model.opt.timestep,
+            "mass_kg": model.body_subtreemass[subject.scene.pelvis],
+        },
+        "runs": [_run(subject, each) for each in verdict.runs],
+    }
+
+
+def _error(run: Run) -> float | None:
+    """From the motion in rad, or from the commands in m/s."""
+    if run.measures and run.measures.tracking:
+        return run.measures.tracking.rms
+    errors = [np.linalg.norm(s.error) for s in run.measures.segments] if run.measures else []
+    return float(np.mean(errors)) if errors else None
+
+
+def _run(subject: Subject, run: Run) -> Result:
+    trace, ending = run.trace, run.trace.ending
+    diverged = "NaN" in ending.text or not np.isfinite(trace.dq).all()
+    return {
+        "seed": run.trial.seed,
+        "heading": rotations.heading(trace.root_quat[0]),
+        "disturbances": asdict(run.trial.disturbances),
+        "ending": ending.reason,
+        "why": rules.describe(subject, ending),
+        "played_s": (trace.own.stop - trace.own.start) * SAMPLE_S,
+        "error": _error(run),
+        "chatter": run.measures and run.measures.chatter,
+    } | ({"last_steps": evidence.last_steps(trace)} if diverged else {})
+
+
+def _evidence(verdict: Verdict) -> Result:
+    subject = verdict.subject
+    runs = [each for each in verdict.runs if each.measures]
+    if not runs:
+        return {"score": None, "estimator": None}
+    traces = [each.trace for each in runs]
+    measures = [each.measures for each in runs if each.measures]
+    errors = [error for error in map(_error, runs) if error is not None]
+    idle = replace(subject, spec=build_spec(subject.spec.draft.overridden({"action_scale": 0.0})))
+    return {
+        "score": {
+            "completed": np.mean([each.trace.ending.completed for each in verdict.runs]),
+            "error": np.mean(errors) if errors else None,
+            "error_unit": "rad" if subject.spec.motion else "m/s" if errors else "",
+            "chatter": np.mean([measured.chatter for measured in measures]),
+            "saturation": np.mean([measured.saturation for measured in measures]),
+        },
+        "velocity": [
+            {"command": s.command, "reached": s.reached, "error": np.linalg.norm(s.error)}
+            for s in rules.mean_segments(measures)
+        ],
+        "tracking": _tracking(subject, runs) if subject.spec.motion else None,
+        "joints": evidence.joint_table(subject, traces),
+        "foot_slip": evidence.foot_slip(subject, traces[0]),
+        "contacts": evidence.contacts(subject, traces),
+        "hand_overs": evidence.hand_overs(subject, traces),
+        "estimator": evidence.estimator_table(traces) if traces[0].estimate.size else None,
+        "zero_action": _run(idle, run(idle, replace(verdict.runs[0].trial, until=_BASELINE_S))),
+    }
+
+
+def _tracking(subject: Subject, runs: Sequence[Run]) -> Result:
+    tracked = [each.measures.tracking for each in runs if each.measures and each.measures.tracking]
+    by_joint = zip(
+        subject.robot.joint_names,
+        np.mean([tracking.joint_rms for tracking in tracked], axis=0),
+        np.mean([tracking.joint_mean for tracking in tracked], axis=0),
+        tracked_joints(subject),
+        strict=True,
+    )
+    errors = joint_errors(subject, runs[0].trace)[:, tracked_joints(subject)]
+    windows = np.split(errors, range(0, len(errors), round(_SERIES_S / SAMPLE_S))[1:])
+    return {
+        "by_joint": {name: {"rms": a, "mean": b} for name, a, b, used in by_joint if used},
+        "over_time": {"every_s": _SERIES_S, "rms": [rms(window) for window in windows]},
+        "lean": np.mean([tracking.tilt for tracking in tracked]),
+    }
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they are written as text."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return round(value, 6) if math.isfinite(value) else str(value)
+    return value
