@@ -28,7 +28,11 @@ LAP = "velocity 0.5 0 0.3\nwait 4.4\ndance\nuntil locomotion\n"  # half a minute
 
 def rlrun(*arguments):
     """Wall seconds, and peak resident MB. A small parent keeps this process's size out of it."""
-    report = "import os,subprocess,sys; p=subprocess.Popen(sys.argv[1:],stdout=-3); _,s,u=os.wait4(p.pid,0); print(u.ru_maxrss); sys.exit(bool(s))"
+    report = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
     start = time.perf_counter()
     command = [
         sys.executable,
@@ -45,7 +49,7 @@ def rlrun(*arguments):
 
 
 def floor():
-    """Seconds of physics and inference per simulated second of one lap, and the ticks' own times."""
+    """Seconds of physics and inference per simulated second, and the slowest state switch."""
     walk, dance = (load_spec(starter_path(ROBOT, name)) for name in ("walk", "dance"))
     controller, simulator = (
         Controller(Skills(walk.robot, walk, [dance])),
@@ -93,7 +97,7 @@ def main(folder, minutes):
     print(f"slowest tick with a state switch: {switch * 1e6:.0f} µs of 5000")
     for count in (2, 2 * minutes):
         _, memory, simulated, wall = laps(count)
-        speed = f"{simulated / wall:.0f}x real time, {wall / simulated / bare:.2f}x bare physics and inference"
+        speed = f"{simulated / wall:.0f}x real time, {wall / simulated / bare:.2f}x the floor"
         print(f"{simulated:.0f} s simulated: {speed}, {memory:.0f} MB")
         _, memory, _, recorded = laps(count, "--record", recording)
         size = recording.stat().st_size / 2**20

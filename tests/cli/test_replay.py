@@ -101,3 +101,11 @@ def test_a_full_disk_stops_the_recording_and_not_the_robot(tmp_path):
     )
     assert output.count("Recorder stopped") == 1 and "→ get_down" in output
     assert "agree" in rlrun("replay", tmp_path / "r")
+
+
+def test_the_report_of_a_fall_shows_its_last_seconds_and_keeps_text_as_text(tmp_path):
+    path, weak = tmp_path / "<b>.mcap", ["--set", "dance:action_scale=0.1"]
+    rlrun("--robot", "g1_23", *FAST, "--demo", *weak, "--record", path, status=1)
+    assert "fault: tilt" in rlrun("replay", path, "--report", tmp_path / "run.html")
+    page = (tmp_path / "run.html").read_text()
+    assert "before the fault" in page and "rad RMS" in page and "&lt;b&gt;.mcap" in page

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from driving import Bench, is_damping, starter, upright
@@ -74,7 +76,7 @@ def test_any_sequence_keeps_to_the_transition_table(requests):
         command = bench.run(seconds, Event(sum(events)))
         assert is_damping(command) == (bench.machine.state == "passive")
     entered = bench.machine.entered
-    assert set(zip(entered, entered[1:], strict=False)) <= allowed
+    assert set(pairwise(entered)) <= allowed
     assert bench.controller.first_fault is None
 
 

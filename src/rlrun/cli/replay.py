@@ -48,9 +48,7 @@ def run(args: argparse.Namespace) -> int:
         raise bad_input(
             args.run, "contents", found="no ticks", expected="a run", fix="record it again"
         )
-    where = "on hardware" if playback.hardware else "in simulation"
-    skipped = ", validation skipped" * bool(playback.about.get("validation_skipped"))
-    print(f"{playback.robot.name} {where}, rlrun {playback.about.get('rlrun_version')}{skipped}")
+    print(playback.description)
     print(" → ".join(controller.machine.entered))
     if difference:
         print(f"differs at {difference}")
@@ -96,26 +94,22 @@ def _export(args: argparse.Namespace, playback: Playback, skills: Skills) -> Non
 def _show(args: argparse.Namespace, playback: Playback) -> None:
     import numpy as np
 
-    from rlrun.policy.clips.kinematics import standing_root
     from rlrun.sim_bridge.player import VIDEO_FPS, play, write_video
     from rlrun.sim_bridge.scene import load_scene
     from rlrun.sim_bridge.view import Pose
 
     scene, every = load_scene(playback.robot), round(1 / VIDEO_FPS / playback.robot.dt)
-    ticks = np.concatenate([batch.ticks[::every].copy() for batch in playback.batches()])
-    ticks = ticks[np.isfinite(ticks["q"].sum(1) + ticks["quat"].sum(1))]
-    roots = (
-        standing_root(playback.robot, ticks["quat"], ticks["q"])
-        if playback.hardware
-        else ticks["root_pos"]
-    )
+    qpos, captions = [], []
+    for batch in playback.batches():
+        ticks = batch.ticks[::every]
+        qpos.append(playback.poses(ticks))
+        captions += [f"{tick['time']:.2f} s  {playback.states[tick['state']]}" for tick in ticks]
+    poses = np.concatenate(qpos)
 
     def pose(frame: int) -> Pose:
-        tick = ticks[frame]
-        caption = f"{tick['time']:.2f} s  {playback.states[tick['state']]}"
-        return Pose(scene.qpos(roots[frame], tick["quat"], tick["q"]), caption=caption)
+        return Pose(scene.qpos(*np.split(poses[frame], [3, 7])), caption=captions[frame])
 
     if args.video:
-        write_video(scene, pose, len(ticks), args.video)
+        write_video(scene, pose, len(poses), args.video)
     if args.view:
-        play(scene, pose, len(ticks), VIDEO_FPS)
+        play(scene, pose, len(poses), VIDEO_FPS)

@@ -57,9 +57,10 @@ def bindings(skills: Skills, hardware: bool) -> list[tuple[str, str, str]]:
     rows += [
         ("get down", "9 twice", "hold B") if hardware else ("get down", "9", "B"),
         ("STOP (go limp)", "P", "LB+X, LB+RB, L2+B"),
-        ("velocity; zero it", "W/S A/D Q/E; Space", "sticks"),
+        ("walk and turn", "W/S A/D Q/E", "sticks"),
+        ("stand still", "Space", ""),
         ("navigation mode", "N", "X"),
     ]
     if not hardware:
-        rows += [("reset; pause", "R; Enter", "RB+Y; RB+X"), ("gantry up; down", "]; [", "")]
+        rows += [("reset", "R", "RB+Y"), ("pause", "Enter", "RB+X"), ("gantry down, up", "[ ]", "")]
     return [*rows, ("quit", "Ctrl-C", "")]

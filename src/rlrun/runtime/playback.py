@@ -61,6 +61,27 @@ class Playback:
         except (KeyError, TypeError, ValueError) as error:
             raise self._unreadable(error) from None
 
+    @property
+    def description(self) -> str:
+        where = "on hardware" if self.hardware else "in simulation"
+        skipped = ", validation skipped" * bool(self.about.get("validation_skipped"))
+        return f"{self.robot.name} {where}, rlrun {self.about.get('rlrun_version')}{skipped}"
+
+    def poses(self, ticks: Array) -> Array:
+        """Rows of pelvis position, wxyz and joints. A real robot is drawn on the spot."""
+        from rlrun.policy.clips.kinematics import standing_root
+
+        quat, q = (
+            np.nan_to_num(ticks["quat"], posinf=0, neginf=0),
+            np.nan_to_num(ticks["q"], posinf=0, neginf=0),
+        )
+        root = (
+            standing_root(self.robot, quat, q)
+            if self.hardware
+            else np.nan_to_num(ticks["root_pos"])
+        )
+        return np.hstack([root, quat, q])
+
     def _unreadable(self, error: Exception | str) -> InputError:
         expected, fix = (
             f"a recording of format version {recording.FORMAT_VERSION}",
