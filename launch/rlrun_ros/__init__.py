@@ -42,7 +42,8 @@ def command(words: list[str]) -> list[str]:
     given: dict[str, Any] = {}
     for path in found.params_file:
         for section in yaml.load(path.read_bytes(), yaml.BaseLoader).values():  # all as text
-            given |= section["ros__parameters"]
+            for name, value in section["ros__parameters"].items():
+                given[name] = ",".join(value) if isinstance(value, list) else value
     given |= dict(assignment.partition(":=")[::2] for assignment in found.param)
     if "use_sim_time" in given:  # every node has it
         for_node += ["-p", f"use_sim_time:={given.pop('use_sim_time')}"]
@@ -54,8 +55,7 @@ def command(words: list[str]) -> list[str]:
     for name, value in values.items():
         flag = "--" + name.replace("_", "-")
         if PARAMETERS[name][0] != "false":
-            parts = value.split(",") if name == "skill" and isinstance(value, str) else value
-            parts = [parts] if isinstance(parts, str) else parts
+            parts = value.split(",") if name == "skill" else [value]
             line += [f"{flag}={os.path.expanduser(part.strip())}" for part in parts if part]  # noqa: PTH111
         elif value.lower() in ("true", "1"):
             line.append(flag)

@@ -39,6 +39,7 @@ class Gamepads:
         from pygame._sdl2 import controller
 
         pygame.display.init()
+        pygame.joystick.init()
         controller.init()
         self._pygame, self._controller, self._say = pygame, controller, say
         self._pads: dict[int, tuple[Any, Pad]] = {}  # by SDL's instance id
@@ -72,6 +73,7 @@ class Gamepads:
 
     def close(self) -> None:
         self._pads.clear()
+        self._controller.quit()  # which `pygame.quit` forgets the second time
         self._pygame.quit()
 
     def _plug_in(self, index: int) -> None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import select
+import signal
 import socket
 import subprocess
 import tempfile
@@ -80,13 +81,13 @@ class Child:
         *lines, self._unread = (self._unread + self._read()).split(b"\n")
         return [json.loads(line) for line in lines]
 
-    def close(self, grace: float = GRACE_S) -> None:
+    def close(self) -> None:
         self._socket.close()
         self._log.close()
-        try:
-            self._process.wait(grace if self._started else 0)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(GRACE_S if self._started else 0)
+        self._process.kill()
+        self._process.wait()
 
     def _read(self, flags: int = 0) -> bytes:
         try:
@@ -109,10 +110,12 @@ class Child:
                 self._unsent = self._unsent[self._socket.send(self._unsent) :]
 
     def _ended(self) -> Ended:
+        self._process.kill()  # it is on its way out, and keeps its own status
+        if (status := self._process.wait()) < 0:
+            return Ended(signal.strsignal(-status))
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - 1000, 0))
         lines = self._log.read().decode(errors="replace").strip().splitlines()
-        self.close(grace=0)
-        return Ended(lines[-1] if lines else "its process ended")
+        return Ended(lines[-1] if lines else f"exit status {status}")
 
 
 class Parent:

@@ -49,12 +49,12 @@ class Requests:
         if event is Event.STOP and not self._in_control:
             self._answer(ticket, True, "cancelled before taking control")
             return event
-        if time.monotonic() - asked_at > SILENCE_S and not event & (Event.STOP | Event.CONFIRM):
-            self._answer(ticket, False, "rlrun was held up, and it may no longer be meant")
-        elif event is Event.CONFIRM and self._in_control:
+        if event is Event.CONFIRM and self._in_control:
             self._answer(ticket, False, "there is nothing to confirm")
         elif event is not Event.CONFIRM and not self._in_control:
             self._answer(ticket, False, "rlrun is not in control yet: confirm first")
+        elif time.monotonic() - asked_at > SILENCE_S and not event & (Event.STOP | Event.CONFIRM):
+            self._answer(ticket, False, "rlrun was held up, and it may no longer be meant")
         elif event is Event.NAVIGATION and any(p.event is event for p in self._pending):
             self._answer(ticket, False, "navigation mode is being switched: ask again")
         elif event is Event.NAVIGATION and self._reached(name):  # the event only toggles

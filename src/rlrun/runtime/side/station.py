@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,7 +28,7 @@ _FIELDS = ("q", "dq", "tau", "quat", "gyro", "accel", "root_pos", "velocity", "p
 _SDL_BUTTON_COUNTS = (15, 21)  # before and since SDL 2.0.14
 
 
-class Station:
+class Station(ABC):
     """An input, a display and, to see each refusal and each tick's latency, a recorder."""
 
     module: str
@@ -77,7 +78,11 @@ class Station:
                 readings.append(reading)
         if standing := self._requests.standing():
             readings.append(Reading(standing))
-        return readings
+        # The loop gets only the newest of each kind, however fast a peer publishes.
+        newest: dict[tuple[Event, bool], Reading] = {}
+        for reading in reversed(readings):
+            newest.setdefault((reading.events, reading.navigation), reading)
+        return [*reversed(newest.values())]
 
     def write(self, frames: Array) -> None:
         if not len(frames):
@@ -111,8 +116,9 @@ class Station:
     def _allows(self, message: Message) -> bool:
         return True
 
+    @abstractmethod
     def _read(self, now: float, message: Message) -> Reading | None:
-        raise NotImplementedError
+        """What a message that is no request has to say."""
 
 
 class Browser(Station):
