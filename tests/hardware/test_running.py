@@ -73,6 +73,9 @@ def test_each_fault_latches_damping_until_the_next_get_up(robot, tmp_path):
         robot.reach("get_up")
         pressed = robot.press(stop)
         delays.append(robot.sees("damping") - pressed)
+    robot.reach("get_up")
+    robot.do("quit")  # DDS reports a writer that leaves as a sample without data
+    assert "silence" in run.log.until("FAULT")
     assert max(delays) < PROMPT and statistics.median(delays[:3]) < PROMISE
     status, result = run.finish(signal.SIGTERM)
     assert status == 1 and "silence" in result["fault"]

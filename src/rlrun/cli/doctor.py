@@ -108,10 +108,10 @@ def _loop(seconds: float) -> Findings:
     controller.tick(state, Event.GET_UP)
     while not (controller.machine.skill or controller.fault):
         controller.tick(state, Event.LOCOMOTION)
-    if not realtime.raise_priority(realtime.LOOP_PRIORITY):
-        yield "note", realtime.NO_PRIORITY
     if not realtime.lock_memory():
         yield "note", realtime.NO_LOCK
+    if not realtime.raise_priority(realtime.LOOP_PRIORITY):
+        yield "note", realtime.NO_PRIORITY
     work, lateness, deadline = list[float](), [], time.monotonic()
     while len(work) * robot.dt < seconds:
         deadline = max(deadline + robot.dt, time.monotonic())
@@ -120,6 +120,7 @@ def _loop(seconds: float) -> Findings:
         controller.tick(state)
         work.append(time.monotonic() - woke)
         lateness.append(woke - deadline)
+    realtime.raise_priority(0)
     found = f"a tick takes up to {_ms(max(work))}, and starts up to {_ms(max(lateness))} late"
     worst = max(np.add(work, lateness))
     if controller.fault:
@@ -141,8 +142,12 @@ def _robot(args: argparse.Namespace) -> Findings:
     from rlrun.robots.unitree.variants import SIMULATOR, VARIANTS, describe
     from rlrun.runtime.guards import HOT, WARM
     from rlrun.runtime.hardware.loop import STATE_TIMEOUT_S
+    from rlrun.runtime.hardware.realtime import LOOP_PRIORITY, raise_all_threads
 
-    heard = Listener(Bus(network)).survey(args.seconds)
+    listener = Listener(Bus(network))
+    raise_all_threads(LOOP_PRIORITY)  # to meet the gaps that the loop would
+    heard = listener.survey(args.seconds)
+    raise_all_threads(0)
     found = f"{describe(heard.mode_machine)} on {network}"
     if heard.mode_machine in VARIANTS or (heard.mode_machine == SIMULATOR and network.loopback):
         yield "ok", found

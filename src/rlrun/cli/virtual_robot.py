@@ -72,9 +72,9 @@ def run(args: argparse.Namespace) -> int:
     keys = "\n".join(f"{key.upper().strip() or 'Space'}: {line}" for key, line in _KEYS.items())
     shown = has_display() and not args.headless
     with closing(Window(scene, keys)) if shown else nullcontext() as window:
-        realtime.raise_priority(realtime.SIMULATOR_PRIORITY)
         mode_machine = _REV_1[args.robot] if args.mode_machine is None else args.mode_machine
         robot = VirtualRobot(simulator, Bus(network), mode_machine, args.rate, _say)
+        realtime.raise_all_threads(realtime.SIMULATOR_PRIORITY)
         domain = f" --domain {args.domain}" * bool(args.domain)
         print(_LINES)
         _say(f"ready for: rlrun --robot {args.robot} --real --interface lo{domain}")

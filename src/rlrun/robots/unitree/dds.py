@@ -58,7 +58,7 @@ def _from_layout(layout: np.dtype[Any]) -> Any:
     # A sample only carries `data`, its bytes: the binding's own serializer costs 500 µs a tick.
     struct.__init__ = lambda self, data: setattr(self, "data", data)
     struct.serialize = lambda self, *_, **__: self.data
-    struct.deserialize = lambda data, *_, **__: struct(data)
+    struct.deserialize = struct.deserialize_key = lambda data, *_, **__: struct(data)
     return struct
 
 

@@ -56,15 +56,14 @@ def run_loop(plan: Plan, shared: Shared, pipe: Connection, supervisor: int) -> N
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     sending = None
     try:
-        granted = realtime.raise_priority(realtime.LOOP_PRIORITY)  # before DDS starts its threads
         bus = Bus(plan.network)
         link = Link(bus, plan.skills.robot, pipe.recv(), plan.state_timeout)
         _check_robot(link, plan)
         loop = Loop(plan, link, shared, pipe, supervisor)
         gc.disable()  # the ticks make no cycles
-        notes = [realtime.NO_PRIORITY] * (not granted) + [realtime.NO_LOCK] * (
-            not realtime.lock_memory()
-        )
+        notes = [] if realtime.lock_memory() else [realtime.NO_LOCK]
+        if not realtime.raise_all_threads(realtime.LOOP_PRIORITY):  # DDS's too
+            notes.append(realtime.NO_PRIORITY)
         pipe.send(notes)
         remote_heard = pipe.recv()
         sending = link.commands

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+from pathlib import Path
 
 # Below the kernel's interrupt threads (50), which deliver the robot's packets.
 SIMULATOR_PRIORITY, LOOP_PRIORITY, WATCHDOG_PRIORITY = 30, 40, 41
@@ -13,13 +14,21 @@ NO_LOCK = f"memory is not locked against swapping: {_ALLOW.format('memlock unlim
 _MCL_CURRENT = 1
 
 
-def raise_priority(priority: int) -> bool:
-    """For the calling thread, and any that it starts later."""
+def raise_priority(priority: int, thread: int = 0) -> bool:
+    """By default for the calling thread. Priority 0 is the ordinary one."""
+    policy = os.SCHED_FIFO if priority else os.SCHED_OTHER
     try:
-        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(priority))
+        os.sched_setscheduler(thread, policy, os.sched_param(priority))
     except OSError:
         return False
     return True
+
+
+def raise_all_threads(priority: int) -> bool:
+    """Call it last: setting up at this priority could starve another robot's loop."""
+    return all(
+        raise_priority(priority, int(task.name)) for task in Path("/proc/self/task").iterdir()
+    )
 
 
 def lock_memory() -> bool:

@@ -53,16 +53,15 @@ class Takeover:
         return heard.mode_machine
 
     def confirm(self) -> None:
-        self._heed()  # an answer counts only after the question
+        remote = RemoteInput()
+        self._heed(self._read(remote))  # an answer counts only after the question
         self._desk.say(
             "THE ROBOT WILL GO LIMP when rlrun takes control. Is it hanging in its gantry?\n"
             "Press Y, or Start on the remote, to go on with these policies; N or Ctrl-C to cancel."
         )
-        states, remote = self._listener.states, RemoteInput()
         end = time.monotonic() + CONFIRM_TIMEOUT_S
-        while (now := time.monotonic()) < end:
-            data = bytes(states.message.raw[REMOTE_BYTES]) if states.receive(0.1) else None
-            if Event.CONFIRM in self._heed(remote.read(now, data)):
+        while time.monotonic() < end:
+            if Event.CONFIRM in self._heed(self._read(remote)):
                 return
             time.sleep(0.01)
         raise InputError(f"no confirmation in {CONFIRM_TIMEOUT_S:.0f} s; nothing was sent")
@@ -109,6 +108,11 @@ class Takeover:
             heard = self._listener.survey(_LISTEN_S)
             self._heed()
         self.remote_heard = heard.remote
+
+    def _read(self, remote: RemoteInput) -> list[Reading]:
+        states = self._listener.states
+        data = bytes(states.message.raw[REMOTE_BYTES]) if states.receive(0.1) else None
+        return remote.read(time.monotonic(), data)
 
     def _heed(self, readings: Sequence[Reading] = ()) -> Event:
         """The operator's events since the last call. A stop cancels, and so does N, for no."""
