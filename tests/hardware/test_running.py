@@ -84,7 +84,7 @@ def test_each_fault_latches_damping_until_the_next_get_up(robot, tmp_path):
 @pytest.mark.parametrize(
     "target, number, status, fault",
     [
-        ("loop", signal.SIGKILL, 1, "died"),
+        ("loop", signal.SIGKILL, 1, "the loop"),
         ("loop", signal.SIGSTOP, 1, "stalled"),
         ("group", signal.SIGKILL, -signal.SIGKILL, None),
         ("group", signal.SIGTSTP, 0, None),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from contextlib import suppress
 from typing import Any
 
 from rlrun.errors import InputError
@@ -22,15 +23,13 @@ class MotionSwitcher:
         self._replies = bus.inbox(dds.RESPONSE, depth=16)  # every client's
 
     def active(self) -> str | None:
-        """The built-in controller's name: empty once released, and None if nothing tells."""
-        for _ in range(2):  # a reply is lost if the service has not yet found our reader
-            reply = self._call(CHECK_MODE)
-            if reply and reply.header.status.code == 0:
-                try:
-                    return str(json.loads(reply.data)["name"])
-                except (ValueError, KeyError, TypeError):
-                    break
-        return None
+        """The built-in controller's name: empty once released, and None with no answer."""
+        # A reply is lost if the service has not yet found our reader.
+        reply = self._call(CHECK_MODE) or self._call(CHECK_MODE)
+        if reply and reply.header.status.code == 0:
+            with suppress(ValueError, KeyError, TypeError):
+                return str(json.loads(reply.data)["name"])
+        return "unnamed" if reply else None
 
     def release(self) -> bool:
         """The robot goes limp. False if it agrees yet names a controller, as in debug mode."""

@@ -45,7 +45,7 @@ class Plan:
     state_timeout: float  # s
 
 
-def run_loop(plan: Plan, shared: Shared, pipe: Connection, supervisor: int) -> None:
+def run_loop(plan: Plan, shared: Shared, pipe: Connection) -> None:
     """The forked process's whole life. An exception goes to the supervisor as text."""
     # In a group of its own, it outlives a SIGKILL or SIGSTOP sent to the user's whole job.
     os.setpgid(0, 0)
@@ -59,15 +59,15 @@ def run_loop(plan: Plan, shared: Shared, pipe: Connection, supervisor: int) -> N
         bus = Bus(plan.network)
         link = Link(bus, plan.skills.robot, pipe.recv(), plan.state_timeout)
         _check_robot(link, plan)
-        loop = Loop(plan, link, shared, pipe, supervisor)
+        loop = Loop(plan, link, shared, pipe)
         gc.disable()  # the ticks make no cycles
         notes = [] if realtime.lock_memory() else [realtime.NO_LOCK]
         if not realtime.raise_all_threads(realtime.LOOP_PRIORITY):  # DDS's too
             notes.append(realtime.NO_PRIORITY)
         pipe.send(notes)
-        remote_heard = pipe.recv()
+        remote_heard, watchdog = pipe.recv()
         sending = link.commands
-        loop.run(remote_heard)
+        loop.run(remote_heard, watchdog)
     except Exception as error:
         with suppress(OSError):
             pipe.send(str(error) if isinstance(error, InputError) else repr(error))
@@ -85,18 +85,25 @@ def _check_robot(link: Link, plan: Plan) -> None:
         raise InputError(f"the robot is not fit to run: {fault}. See to that first")
 
 
+def _is_gone(thread: int) -> bool:
+    """A killed process lingers while it frees its memory; its real-time thread goes at once."""
+    try:
+        os.sched_getscheduler(thread)
+    except ProcessLookupError:
+        return True
+    return False
+
+
 class Loop:
-    def __init__(
-        self, plan: Plan, link: Link, shared: Shared, pipe: Connection, supervisor: int
-    ) -> None:
-        self._link, self._shared, self._pipe, self._supervisor = link, shared, pipe, supervisor
+    def __init__(self, plan: Plan, link: Link, shared: Shared, pipe: Connection) -> None:
+        self._link, self._shared, self._pipe = link, shared, pipe
         self._controller = Controller(plan.skills, hardware=True)
         self._operator = Operator(self._controller, hardware=True, max_speed=plan.max_speed)
         self._dt = plan.skills.robot.dt
         self._remote = RemoteInput()
         self._trusted, self._remote_was_live = True, False
 
-    def run(self, remote_heard: bool) -> None:
+    def run(self, remote_heard: bool, watchdog: int) -> None:
         controller, link, flags, dt = self._controller, self._link, self._shared.flags, self._dt
         start = deadline = ticked_at = time.monotonic()
         self._remote = RemoteInput(start if remote_heard else -math.inf)
@@ -110,7 +117,7 @@ class Loop:
             link.receive(0)
             now = time.monotonic()
             events, velocity = self._operator.update(now, self._readings(now), self._attended(now))
-            if flags.quit or Event.QUIT in events or os.getppid() != self._supervisor:
+            if flags.quit or Event.QUIT in events or _is_gone(watchdog):
                 flags.quit, last_ticks = True, last_ticks - 1
                 events |= Event.STOP
             controller.warm()

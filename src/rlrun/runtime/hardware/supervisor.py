@@ -14,11 +14,11 @@ from __future__ import annotations
 
 import gc
 import multiprocessing
-import os
 import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.connection import Connection
 
 from rlrun.errors import InputError
 from rlrun.fsm.events import Event
@@ -45,7 +45,7 @@ class Supervisor:
         self.fault: str | None = None
         self._pipe, far_end = multiprocessing.Pipe()
         self._loop = multiprocessing.get_context("fork").Process(
-            target=self._become_loop, args=(far_end, os.getpid())
+            target=self._become_loop, args=(far_end,)
         )
         with far_end:
             self._loop.start()
@@ -56,9 +56,9 @@ class Supervisor:
         for number in (signal.SIGTTIN, signal.SIGTTOU):
             signal.signal(number, signal.SIG_IGN)
 
-    def _become_loop(self, pipe: multiprocessing.connection.Connection, supervisor: int) -> None:
+    def _become_loop(self, pipe: Connection) -> None:
         self._pipe.close()
-        run_loop(self._plan, self._shared, pipe, supervisor)
+        run_loop(self._plan, self._shared, pipe)
 
     def _on_signal(self, number: int, _frame: object) -> None:
         if not self._in_control:
@@ -89,8 +89,8 @@ class Supervisor:
         self._in_control = True
         self._note_inputs(desk)
         self._watchdog = Watchdog(self._loop, self._shared.flags, standby)
-        self._send(remote_heard)  # which starts it
         self._watchdog.start()
+        self._send((remote_heard, self._watchdog.native_id))  # which starts the loop
         desk.say("in control, and passive")
 
     def _prepare_loop(self, mode_machine: int) -> list[str]:
@@ -151,16 +151,15 @@ class Supervisor:
         with suppress(EOFError, OSError):
             if self._pipe.poll():
                 return f"the loop failed: {self._pipe.recv()}"
-        if stalled:
-            return "the loop stalled, and was ended"
-        return f"the loop died (status {self._loop.exitcode})" if self._loop.exitcode else None
+        if (status := self._loop.exitcode) == 0:  # however long its exit took
+            return None
+        return "the loop stalled, and was ended" if stalled else f"the loop died (status {status})"
 
     def close(self) -> None:
         self._in_control = self._shared.flags.quit = True  # no signal may cut this short
         if self._watchdog and self._watchdog.is_alive():
             self._watchdog.join()
-        if not self._watchdog:
-            self._loop.kill()
+        self._loop.kill()  # if it never started
         self._loop.join(1.0)
 
 

@@ -69,6 +69,8 @@ class Takeover:
     def release(self) -> None:
         """Look again, since time has passed; then stop the built-in controller, if it runs."""
         built_in = self._check(self._listener.survey(_LISTEN_S / 2))
+        if built_in is None and not self._network.loopback:
+            self._desk.say("warning: no motion switcher answers, but nothing else sends commands")
         if not built_in:
             return
         self._desk.say(f"releasing the built-in controller ({built_in})")

@@ -13,6 +13,7 @@ from rlrun.runtime.hardware.shared import Flags
 
 STALL_S = 0.06  # with one more look, damping is on the wire well within 100 ms
 _LOOK_EVERY_S = 0.01
+_START_S = 1.0  # for the first tick, which can only be damping
 
 
 class Watchdog(threading.Thread):
@@ -32,7 +33,7 @@ class Watchdog(threading.Thread):
             self._standby.damp()
 
     def _watch(self) -> None:
-        ticks, silence, looked_at = 0, 0.0, time.monotonic()
+        ticks, silence, looked_at = 0, -_START_S, time.monotonic()
         while not select.select([self._loop.sentinel], [], [], _LOOK_EVERY_S)[0]:
             now, beat = time.monotonic(), self._flags.ticks
             # Time in which this thread did not run either is no evidence against the loop.
