@@ -94,7 +94,7 @@ def test_in_simulation(net, browser, tmp_path):
 @pytest.fixture(scope="module")
 def hardware(net, tmp_path_factory):
     robot = Robot(net)
-    flags = ["--yes", "--viewer", "web", "--port", "8081", "--state-timeout", "5"]
+    flags = ["--yes", "--viewer", "web", "--port", "8081", "--state-timeout", "0.5"]
     run = Run(robot, tmp_path_factory.mktemp("run"), *flags)
     robot.sees("damping")
     yield robot, run

@@ -117,7 +117,7 @@ def test_a_client_walks_the_simulated_robot_and_starts_the_dance(net, executable
 
 def test_on_hardware(net, executable):
     robot = Robot(net)
-    args = "args:=--skip-validation --state-timeout 1"
+    args = "args:=--skip-validation --state-timeout 0.5"
     process, log = start(net, executable, "real:=true", "interface:=lo", args)
     peer = Peer(net, domain=42)
     log.until("export ROS_DOMAIN_ID=42")

@@ -98,10 +98,12 @@ def test_the_working_folder_is_not_searched_for_modules(side, tmp_path_factory):
 
 
 @pytest.fixture
-def heard(side, tmp_path):
+def heard(side, tmp_path, monkeypatch):
     """What a station makes of everything that `code` sends."""
 
     def heard(kind, hardware, code, delay=0.0):
+        for module in () if delay else ("station", "requests"):  # nothing is late by accident
+            monkeypatch.setattr(f"rlrun.runtime.side.{module}.SILENCE_S", 99)
         done = tmp_path / "done"
         side(f"{code}\nopen({str(done)!r}, 'w')\nparent.listen(id); parent.gone.wait()")
         with closing(Desk(Bench().controller.skills)) as desk:

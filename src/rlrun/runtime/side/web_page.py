@@ -145,7 +145,9 @@ def main() -> None:
     settings = parent.settings
     listener = socket.socket(fileno=settings["fd"])
     where = "hardware: watch and stop" if settings["hardware"] else "simulation"
-    page = Page(PrivateServer(listener, f"{settings['robot']} {where}"), parent)
+    # A dead tab must soon stop counting as a way to stop a robot; a scene's meshes may load slowly.
+    patience = 3.0 if settings["hardware"] else 20.0
+    page = Page(PrivateServer(listener, f"{settings['robot']} {where}", patience), parent)
     parent.listen(page.take)
     for count in itertools.count():
         page.update(with_panel=count % _PANEL_EVERY == 0)

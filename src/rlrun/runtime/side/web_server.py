@@ -19,11 +19,12 @@ _LOCAL_NAMES = ("127.0.0.1", "localhost", "[::1]")
 _CONTENT_POLICY = (
     "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'none'"
 )
-_PING_S, _PONG_S = 1.0, 3.0  # a tab behind a broken tunnel is dropped after their sum
+_PING_S = 1.0
 
 
 class PrivateServer(viser.ViserServer):
-    def __init__(self, listener: socket.socket, label: str) -> None:
+    def __init__(self, listener: socket.socket, label: str, patience: float) -> None:
+        """A tab that answers no ping for `patience` seconds is dropped."""
         serve, guarded = websockets.asyncio.server.serve, []
 
         def serve_guarded(handler: Any, _host: str, _port: int, **options: Any) -> Any:
@@ -39,7 +40,7 @@ class PrivateServer(viser.ViserServer):
 
             guarded.append(True)
             options |= {"process_request": screen, "ping_interval": _PING_S}
-            return serve(handler, sock=listener, ping_timeout=_PONG_S, close_timeout=0, **options)
+            return serve(handler, sock=listener, ping_timeout=patience, close_timeout=0, **options)
 
         with patch.object(websockets.asyncio.server, "serve", serve_guarded):
             super().__init__("127.0.0.1", 0, label, verbose=False)
