@@ -67,3 +67,10 @@ def test_doctor_hears_the_robot_names_a_remedy_and_sends_nothing(robot):
     assert "g1_29 (mode_machine 5)" in said and "the remote is on" in said
     assert "left_knee_joint: casing 35 °C, winding 125 °C: let it cool" in said
     assert robot.commands_since(0) == [] and not released(robot)
+
+
+def test_a_policy_that_fails_validation_is_refused_before_anything_is_heard(net):
+    command = [*RLRUN, "--robot", "g1_23", "--real", "--interface", "lo", "--yes"]
+    run = net.start([*command, "--set", "locomotion:action_scale=2"], stdout=PIPE, stderr=PIPE)
+    said, complaint = run.communicate()
+    assert (run.returncode, said) == (2, b"") and b"fails validation" in complaint
