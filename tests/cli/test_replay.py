@@ -1,4 +1,5 @@
 import csv
+import os
 import resource
 import signal
 import subprocess
@@ -77,8 +78,17 @@ def test_damage_and_foreign_files_are_refused(run, tmp_path):
     data[len(data) // 2 : len(data) // 2 + 64] = bytes(64)
     (tmp_path / "damaged").write_bytes(data)
     (tmp_path / "text").write_text("not a recording")
-    for name in ("damaged", "text"):
-        assert "format version 1" in rlrun("replay", tmp_path / name, status=2)
+    assert "format version 1" in rlrun("replay", tmp_path / "text", status=2)
+    export = ["--csv", tmp_path / "saved.csv"]
+    assert "damage after tick" in rlrun("replay", tmp_path / "damaged", *export, status=2)
+    assert (tmp_path / "saved.csv").read_text().count("\n") > 2000
+
+
+def test_a_recording_is_not_overwritten_by_a_slip_nor_by_a_closed_stdout(run, tmp_path):
+    assert "another kind" in rlrun("--robot", "g1_23", *FAST, "--demo", "--json", run, status=2)
+    flags = ["--demo", "--record", tmp_path / "r"]
+    rlrun("--robot", "g1_23", *FAST, *flags, preexec_fn=lambda: os.close(1))
+    assert "agree" in rlrun("replay", tmp_path / "r")
 
 
 def test_a_killed_run_replays(tmp_path):

@@ -92,11 +92,12 @@ def test_the_gantry_finds_raised_terrain(tmp_path):
     scene = tmp_path / "stage.xml"
     scene.write_text(
         f'<mujoco><include file="{load_robot("g1_23").model_path}"/>'
-        '<worldbody><geom type="box" size="3 3 0.4"/></worldbody></mujoco>'
+        '<worldbody><geom type="box" size="3 3 1.4"/>'
+        '<geom size="0.3" pos="0 0 1.5" contype="0" conaffinity="0"/></worldbody></mujoco>'
     )
     bench = Simulated(scene=scene).reach("locomotion")
     assert bench.standing_free
-    assert bench.simulator.root_pos[2] == pytest.approx(0.757 + 0.4, abs=0.02)
+    assert bench.simulator.root_pos[2] == pytest.approx(0.757 + 1.4, abs=0.02)
 
 
 def test_a_scene_of_the_other_robot_is_refused():
@@ -159,3 +160,11 @@ def test_quaternion_arithmetic_agrees_with_scipy():
         )
     np.testing.assert_allclose(rotations.heading(qa), a.as_euler("ZYX")[:, 0])
     np.testing.assert_allclose(np.cos(rotations.tilt(qa)), a.as_matrix()[:, 2, 2])
+
+
+def test_a_scene_without_solid_ground_is_refused():
+    scene = load_scene(load_robot("g1_23"))
+    floor = scene.model.geom_bodyid == 0
+    scene.model.geom_contype[floor] = scene.model.geom_conaffinity[floor] = 0
+    with pytest.raises(InputError, match="add a floor"):
+        Simulator(scene)

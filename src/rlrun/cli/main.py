@@ -40,9 +40,17 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def _prepare_process() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its workers spin, and nothing needs them
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    # Else, with stdout closed, the first file opened would take its place and get its text.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(spare, True)
+    os.close(spare)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    # OpenBLAS's workers spin, and nothing here is large enough to need them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _prepare_process()
     words = list(sys.argv[1:] if argv is None else argv)
     command = words.pop(0) if words and words[0] in COMMANDS else None
     module = import_module(f"rlrun.cli.{COMMANDS[command][0] if command else 'run'}")
@@ -57,9 +65,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        if error.filename is None:
-            raise
-        print(f"rlrun: {error.filename}: {error.strerror}; check that path", file=sys.stderr)
+        print(
+            f"rlrun: {error.filename or 'input or output'}: {error.strerror or error}",
+            file=sys.stderr,
+        )
     except KeyboardInterrupt:
         return 130
     return 2

@@ -108,13 +108,20 @@ def check_writable(path: Path | None, option: str, *precious: Path | None) -> No
             expected="a file in a folder that exists",
             fix="check the path",
         )
+    if path and path.is_file():
+        with path.open("rb") as file:
+            if file.read(1) not in b"{[<":  # empty, JSON or HTML
+                found, expected = "a file of another kind", "a new one, or an earlier result"
+                raise bad_input(
+                    path, option, found=found, expected=expected, fix="choose another name"
+                )
 
 
 def check_new(path: Path | None, option: str) -> None:
-    check_writable(path, option)
     if path and path.exists():
         fix = "choose another name; it is never overwritten"
         raise bad_input(path, option, found="an existing file", expected="a new one", fix=fix)
+    check_writable(path, option)
 
 
 def write_json(path: Path | None, data: Any) -> None:

@@ -60,6 +60,12 @@ def run(args: argparse.Namespace) -> int:
         seconds = controller.ticks * playback.robot.dt
         print(f"{controller.ticks} ticks ({seconds:.1f} s) agree within {TOLERANCE:g}")
     _export(args, playback, skills)
+    if playback.damaged:
+        found, fix = (
+            f"damage after tick {controller.ticks}",
+            "copy it again; the rest was not compared",
+        )
+        raise bad_input(args.run, "contents", found=found, expected="a whole file", fix=fix)
     return 1 if difference else 0
 
 

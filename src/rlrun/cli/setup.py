@@ -13,10 +13,11 @@ from pathlib import Path
 from rlrun.cli.interfaces import attach
 from rlrun.cli.options import check_new, check_writable, tell_notes
 from rlrun.cli.table import load_skills
+from rlrun.files import MEGABYTE, read_text
 from rlrun.fsm.skills import Skills
 from rlrun.runtime.desk import Desk
 from rlrun.runtime.keys import bindings
-from rlrun.runtime.script import Line, Script, demo, read_script
+from rlrun.runtime.script import Line, Script, demo, parse_script
 from rlrun.runtime.terminal import Keyboard
 
 
@@ -63,7 +64,7 @@ class Setup:
     def start_script(self, desk: Desk) -> None:
         """Begin --demo or --script, if either was given. Call it once the loop is in control."""
         if self.lines is not None:
-            self.script = Script(self.lines, self.skills, lambda: desk.states[-1], self.args.real)
+            self.script = Script(self.lines, desk, self.args.real)
             desk.inputs.insert(0, self.script)
 
     def outcome(self, desk: Desk, ticks: int, wall_s: float, fault: str | None = None) -> Outcome:
@@ -85,7 +86,9 @@ def prepare(args: argparse.Namespace) -> Setup:
             tell_notes(
                 skill.name, [f"{note}. `rlrun validate --robot {args.robot}` tells if it copes"]
             )
-    lines = demo(skills) if args.demo else read_script(args.script, skills) if args.script else None
+    lines = demo(skills) if args.demo else None
+    if args.script:
+        lines = parse_script(read_text(args.script, MEGABYTE), args.script, skills, args.real)
     return Setup(
         args, skills, lines, args.record or (_new_recording(args.robot) if args.real else None)
     )

@@ -59,14 +59,14 @@ class Simulation:
         while self.running:
             tick = controller.ticks
             polling, now = tick % POLL_TICKS == 0, tick * dt
-            events, velocity = operator.update(now, desk.poll(now) if polling else ())
+            events, velocity = operator.update(now, self._poll(now) if polling else ())
             if events:
-                events = self._handle(events, now)
+                events = self._handle(events)
             state = simulator.read()
             simulator.write(controller.tick(state, events, velocity))
             if len(controller.machine.entered) != self._entries:
                 self._on_entry()
-            urgent = bool(controller.messages) or (polling and desk.show_due)
+            urgent = bool(events or controller.messages) or (polling and desk.show_due)
             if urgent or desk.recorders:
                 frame = self._frames[self._filled]
                 fill_frame(
@@ -91,11 +91,20 @@ class Simulation:
         self._desk.take(self._frames[: self._filled])
         self._filled = 0
 
-    def _handle(self, events: Event, now: float) -> Event:
-        """Act on the events that are the simulator's own. A pause lasts until any other request."""
-        if Event.PAUSE in events:
+    def _poll(self, now: float) -> list[Reading]:
+        """A pause lasts until the next request of any kind."""
+        readings = self._desk.poll(now)
+        if readings and any(reading.events == Event.PAUSE for reading in readings):
             self._desk.say("paused: Enter goes on")
-            events = self._wait_for_event(now)
+            later: list[Reading] = []
+            while self.running and not any(reading.events for reading in later):
+                time.sleep(0.02)
+                later = self._desk.poll(now)
+            readings += later
+        return readings
+
+    def _handle(self, events: Event) -> Event:
+        """Act on the events that are the simulator's own."""
         if Event.QUIT in events:
             self.running = False
         if Event.RESET in events:
@@ -106,14 +115,6 @@ class Simulation:
             self._simulator.gantry.raise_by(steps)
             self._desk.say(f"gantry raised by {self._simulator.gantry.lift:.1f} m")
         return events
-
-    def _wait_for_event(self, now: float) -> Event:
-        while self.running:
-            time.sleep(0.02)
-            for reading in self._desk.poll(now):
-                if reading.events:
-                    return reading.events
-        return Event.QUIT
 
     def _on_entry(self) -> None:
         self._entries = len(self.controller.machine.entered)
@@ -190,10 +191,10 @@ def _catch_signals(stack: ExitStack, simulation: Simulation, desk: Desk) -> None
         simulation.running = False
 
     def suspend(*_: object) -> None:
-        keyboard = next(source for source in desk.inputs if isinstance(source, Keyboard))
-        keyboard.close()
+        for source in desk.inputs:
+            if isinstance(source, Keyboard):
+                source.close()  # its next poll opens it again
         os.kill(os.getpid(), signal.SIGSTOP)
-        keyboard.open()
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP):
         previous = signal.signal(number, suspend if number == signal.SIGTSTP else finish)

@@ -53,7 +53,7 @@ class Controller:
                 return machine.command
             doubt = None
             if self.estimator:
-                if events and Event.RESET in events:
+                if events and Event.RESET in events and Event.STOP in events:  # a simulator did
                     self.estimator.reset()
                 state, doubt = self._estimated(state)
             if events:

@@ -8,6 +8,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
+from rlrun.fsm.events import NO_EVENTS
 from rlrun.fsm.skills import PASSIVE, Skills
 from rlrun.robots.state import Array
 from rlrun.runtime.frames import Frame, text
@@ -43,6 +46,7 @@ class Desk:
         # As far as the frames so far tell.
         self.states = [PASSIVE]
         self.first_fault: str | None = None
+        self.events = NO_EVENTS  # all that reached the tick, until a script clears them
         self.status = ""
         self._screen = Screen()
         self.say = self._screen.say
@@ -64,9 +68,11 @@ class Desk:
         return readings
 
     def take(self, frames: Array) -> None:
-        """Record and show these ticks. Without a recorder, those with no message may be skipped."""
+        """Record and show these ticks. Without a recorder, uneventful ones may be skipped."""
         for recorder in tuple(self.recorders):
             self._guarded(recorder, recorder.write, frames)
+        if events := int(np.bitwise_or.reduce(frames["events"])):
+            self.events |= events
         for message in map(text, frames["message"][frames["message"] != b""]):
             self.say(message)
             if message.startswith("→ "):

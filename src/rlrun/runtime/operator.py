@@ -109,9 +109,7 @@ class Operator:
             self.velocity = STILL
             return
         pairs = zip(velocity, skill.velocity_ranges, strict=True)
-        vx, vy, wz = (
-            min(max(value, min(low, 0.0)), max(high, 0.0)) for value, (low, high) in pairs
-        )
+        vx, vy, wz = (min(max(value, low), high) for value, (low, high) in pairs)
         speed = math.hypot(vx, vy)
         slowing = self._max_speed / speed if speed > self._max_speed else 1.0
         self.velocity, self._lapses_at = (vx * slowing, vy * slowing, wz), lapses_at

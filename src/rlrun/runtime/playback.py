@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import csv
 import json
+import os
 import re
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
-from mcap.exceptions import EndOfFile
-from mcap.records import Attachment, Channel, McapRecord, Message, Metadata
+from mcap.records import Attachment, Channel, McapRecord, Message, Metadata, Statistics
 from mcap.stream_reader import StreamReader
 
 from rlrun.errors import InputError, bad_input
@@ -25,6 +24,7 @@ from rlrun.runtime import recording
 
 MAX_RECORDING_BYTES = 100_000 * MEGABYTE
 _MAX_RECORD_BYTES = 600 * MEGABYTE  # the largest network, as an attachment
+_MAGIC = b"\x89MCAP0\r\n"
 _BATCH = 2000  # ticks
 
 
@@ -39,7 +39,8 @@ class Playback:
     def __init__(self, path: Path) -> None:
         check_file(path, MAX_RECORDING_BYTES)
         self.path = path
-        self.cut_short = False  # known once the batches have been read
+        # Known once the batches have been read: it was never closed; or it was, but is not whole.
+        self.cut_short = self.damaged = False
         first = next(
             record for record in (*self._head(), None) if not record or isinstance(record, Metadata)
         )
@@ -92,15 +93,21 @@ class Playback:
         )
 
     def _records(self) -> Iterator[McapRecord]:
+        """All that can be read. Whatever came before a cut or damage is kept."""
         with self.path.open("rb") as file:
+            reader = StreamReader(file, validate_crcs=True, record_size_limit=_MAX_RECORD_BYTES)
+            messages, whole = 0, False
             try:
-                yield from StreamReader(
-                    file, validate_crcs=True, record_size_limit=_MAX_RECORD_BYTES
-                ).records
+                for record in reader.records:
+                    messages += isinstance(record, Message)
+                    whole |= isinstance(record, Statistics) and record.message_count == messages
+                    yield record
             except Exception as error:  # mcap and its decompressors raise many kinds
-                if file.read(1) and not isinstance(error, EndOfFile | struct.error):
+                if not messages:
                     raise self._unreadable(error) from None
-                self.cut_short = True
+            file.seek(-len(_MAGIC), os.SEEK_END)
+            self.cut_short = file.read() != _MAGIC
+            self.damaged = not (whole or self.cut_short)
 
     def _head(self) -> Iterator[McapRecord]:
         for record in self._records():

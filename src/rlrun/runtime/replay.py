@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.fsm.events import NO_EVENTS, Event
-from rlrun.fsm.skills import Skills
+from rlrun.fsm.skills import GET_DOWN, GET_UP, Skills
 from rlrun.policy.comparison import TOLERANCE, action_names, describe, differing, observation_names
 from rlrun.robots.state import Array, RobotState
 from rlrun.runtime.controller import Controller
@@ -23,14 +23,15 @@ class Replay:
     def __init__(self, playback: Playback, skills: Skills) -> None:
         self._playback = playback
         self.controller = Controller(skills, playback.hardware)
+        self._in_ramp: str | None = None
         self._cause: list[str] = []
 
     def run(self) -> str | None:
         """The first difference, if there is one."""
         for batch in self._playback.batches():
             if difference := self._compare(batch):
-                return difference
-        return None
+                return "\n  and at ".join(filter(None, [self._in_ramp, difference]))
+        return self._in_ramp
 
     def _compare(self, batch: Batch) -> str | None:
         controller, machine, ticks = self.controller, self.controller.machine, batch.ticks
@@ -59,7 +60,14 @@ class Replay:
                 joints = [f"of {name}" for name in self._playback.robot.joint_names]
                 rows = map(describe, COMMAND_FIELDS, repeat(joints), command, commands[row])
                 found = next(filter(None, rows), "")
-            if found:
+            if (
+                found
+                and machine.state in (GET_UP, GET_DOWN)
+                and names[recorded_state] == machine.state
+            ):
+                # Another walker has another stance; its first step tells more.
+                self._in_ramp = self._in_ramp or f"{_when(ticks[row])}: {found}"
+            elif found:
                 return "\n  and so at ".join([*self._cause, f"{_when(ticks[row])}: {found}"])
         return None
 

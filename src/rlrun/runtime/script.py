@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from rlrun.errors import bad_input, nearest
-from rlrun.files import MEGABYTE, read_text
-from rlrun.fsm.events import Event
+from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.fsm.machine import RAMP_S
 from rlrun.fsm.skills import GET_DOWN, GET_UP, PASSIVE, Skills
 from rlrun.robots.state import STILL
+from rlrun.runtime.desk import Desk
 from rlrun.runtime.operator import Reading
 
-PATIENCE_S = 3.0  # for a requested state to begin
+PATIENCE_S = 4.0  # for a requested state to begin
 _SETTLE_S = 0.3  # after get_up's ramp
-_EVENTS = {
-    event.name.lower(): event
-    for event in (Event.NAVIGATION, Event.RESET, Event.GANTRY_UP, Event.GANTRY_DOWN)
-    if event.name
+_IN_SIMULATION = {
+    "reset": Event.RESET | Event.STOP,
+    "gantry_up": Event.GANTRY_UP,
+    "gantry_down": Event.GANTRY_DOWN,
 }
+_EVENTS = {"navigation": Event.NAVIGATION, **_IN_SIMULATION}
+_HARMLESS = Event.PAUSE | Event.GANTRY_UP | Event.GANTRY_DOWN | Event.CONFIRM | Event.QUIT
+_DONE = Reading(Event.QUIT)
 
 
 @dataclass(frozen=True)
@@ -43,13 +46,15 @@ def demo(skills: Skills) -> list[Line]:
     )
 
 
-def read_script(path: Path, skills: Skills) -> list[Line]:
-    return parse_script(read_text(path, MEGABYTE), path, skills)
-
-
-def parse_script(source: str, origin: Path | str, skills: Skills) -> list[Line]:
+def parse_script(
+    source: str, origin: Path | str, skills: Skills, hardware: bool = False
+) -> list[Line]:
     forms = {"wait": "wait SECONDS", "velocity": "velocity VX VY YAW_RATE", "until": "until STATE"}
-    forms |= {word: word for word in ("stop", *skills.state_names, *_EVENTS)}
+    forms |= {
+        word: word
+        for word in ("stop", *skills.state_names, *_EVENTS)
+        if not (hardware and word in _IN_SIMULATION)
+    }
     lines = []
     for number, written in enumerate(source.splitlines(), 1):
         word, *rest = written.partition("#")[0].split() or [""]
@@ -76,34 +81,46 @@ def parse_script(source: str, origin: Path | str, skills: Skills) -> list[Line]:
 
 
 class Script:
-    """An input that ends the run when it is done, unless that would drop a real robot."""
+    """An input that ends the run when it is done, unless that would drop a real robot.
+
+    It never overrules anybody: a person's request ends it and leaves them in control.
+    """
 
     can_stop = False
 
-    def __init__(
-        self, lines: list[Line], skills: Skills, state: Callable[[], str], hardware: bool
-    ) -> None:
-        self._skills, self._state, self._hardware = skills, state, hardware
+    def __init__(self, lines: list[Line], desk: Desk, hardware: bool) -> None:
+        self._desk, self._skills, self._hardware = desk, desk.skills, hardware
         self._now = 0.0
         self._velocity = STILL
-        self._may_go_limp = True
-        self._playing = self._play(lines)
+        self._asked = NO_EVENTS  # and not yet seen to have reached the tick
+        self._playing: Iterator[Reading | None] | None = self._play(lines)
         self.failure: str | None = None  # why it was given up
 
     def poll(self, now: float) -> list[Reading]:
-        self._now = now
-        if self._state() == PASSIVE and not self._may_go_limp and not self.failure:
-            # Somebody stopped the robot, or it faulted: never get it up again unasked.
-            self.failure = "the robot went passive"
-        reading = Reading(Event.QUIT) if self.failure else next(self._playing, Reading(Event.QUIT))
-        if reading and Event.QUIT in reading.events and self._hardware and self._state() != PASSIVE:
-            self._playing = iter(())
+        desk, self._now = self._desk, now
+        if self._playing and desk.events:
+            if desk.events & ~self._asked & ~_HARMLESS:
+                return self._hand_over()
+            self._asked, desk.events = self._asked & ~desk.events, NO_EVENTS
+        if not self._playing:
             return []
-        reading = reading or (Reading(velocity=self._velocity) if self._velocity != STILL else None)
-        return [reading] if reading else []
+        if desk.first_fault:
+            return [_DONE]
+        reading = _DONE if self.failure else next(self._playing, _DONE)
+        if reading is _DONE:
+            return self._hand_over() if self._hardware and desk.states[-1] != PASSIVE else [_DONE]
+        if reading:
+            self._asked |= reading.events
+            return [reading]
+        return [] if self._velocity == STILL else [Reading(velocity=self._velocity)]
 
     def close(self) -> None:
-        self._playing = iter(())
+        self._playing = None
+
+    def _hand_over(self) -> list[Reading]:
+        self.close()
+        self._desk.say("the script has ended: you are in control")
+        return [Reading(velocity=STILL)]
 
     def _play(self, lines: list[Line]) -> Iterator[Reading | None]:
         for line in lines:
@@ -115,18 +132,15 @@ class Script:
             elif line.word == "until":
                 yield from self._await(line.state, self._longest_state())
             elif line.word in _EVENTS:
-                self._may_go_limp |= line.word == "reset"
                 yield Reading(_EVENTS[line.word])
             else:
                 yield from self._request(PASSIVE if line.word == "stop" else line.word)
 
     def _request(self, state: str) -> Iterator[Reading | None]:
         self._velocity = STILL
-        self._may_go_limp |= state == PASSIVE
         event = Event.GET_DOWN_HELD if state == GET_DOWN else self._skills.requests[state]
         yield Reading(event, STILL)
         yield from self._await(state, PATIENCE_S)
-        self._may_go_limp = state in (PASSIVE, GET_DOWN)
         if state == GET_UP:
             yield from self._wait(RAMP_S + _SETTLE_S)
 
@@ -137,7 +151,7 @@ class Script:
 
     def _await(self, state: str, patience: float) -> Iterator[None]:
         end = self._now + patience
-        while self._state() != state:
+        while self._desk.states[-1] != state:
             if self._now > end:
                 self.failure = f"{state} did not begin"
             yield None

@@ -28,26 +28,30 @@ class Keyboard:
     def __init__(self) -> None:
         self._keys = Keys()
         self._saved: list[Any] | None = None
-        self.open()
+        self._usable = os.isatty(_STDIN)
+        self._open()
 
-    def open(self) -> None:
-        with suppress(termios.error):
-            if os.isatty(_STDIN) and not _in_background():
+    def _open(self) -> None:
+        if self._usable and not _in_background():
+            with suppress(termios.error):
                 self._saved = termios.tcgetattr(_STDIN)
                 tty.setcbreak(_STDIN, termios.TCSANOW)
-                termios.tcflush(_STDIN, termios.TCIFLUSH)  # keys typed while loading
+                termios.tcflush(_STDIN, termios.TCIFLUSH)  # keys typed before they could count
 
     @property
     def can_stop(self) -> bool:
         return self._saved is not None
 
     def poll(self, now: float) -> list[Reading]:
+        if not self._saved:  # started in the background, or suspended
+            self._open()
         if not self._saved or not select.select([_STDIN], [], [], 0)[0] or _in_background():
             return []
         typed = b""
         with suppress(OSError):
             typed = os.read(_STDIN, 256)
         if not typed:  # hung up
+            self._usable = False
             self.close()
         text = _ESCAPE_SEQUENCE.sub("", typed.decode(errors="ignore"))
         return self._keys.read(now, text.replace("\r", "\n"))

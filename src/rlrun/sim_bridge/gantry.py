@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import mujoco
 import numpy as np
 
@@ -22,6 +24,7 @@ _SOLE_DEPTH, _HEEL, _TOE, _SOLE_HALF_WIDTH = (
 _SPEED = 0.4  # m/s
 _TURN_RATE = 1.5  # rad/s, when righting a robot that it caught tilted
 _STRAIGHT_LEGS = 0.84  # from the soles to the torso's origin, m
+_REACH = 5.0  # over an abyss, it lowers the robot as if the ground were this far, m
 _DOWN = np.array([0.0, 0.0, -1.0])
 _PARKED = (0.0, 0.0, -100.0)
 
@@ -35,6 +38,9 @@ class Gantry:
         self._pos, self._quat = data.mocap_pos[mocap], data.mocap_quat[mocap]
         self._weld = model.equality(GANTRY).id
         self._upright = np.array([1.0, 0, 0, 0])
+        solid = (model.geom_contype | model.geom_conaffinity) != 0
+        solid[model.pair_geom1] = solid[model.pair_geom2] = True
+        self._is_ground = solid & (model.body_rootid[model.geom_bodyid] != scene.pelvis)
         self._hit = np.zeros(1, np.int32)
         self.clearance: float | None = RELEASED  # the soles' height that it keeps
         self.lift = 0.0  # raised by hand: it then carries in every state, m
@@ -52,16 +58,14 @@ class Gantry:
         self.lift = min(max(round(self.lift + steps * LIFT_STEP, 3), 0.0), MAX_LIFT)
 
     def ground_under(self, foot: int) -> float:
-        """Height of whatever is below this foot, or of its sole where there is nothing."""
-        model, point = self._model, self._data.xpos[foot].copy()
-        while (
-            drop := mujoco.mj_ray(model, self._data, point, _DOWN, None, True, foot, self._hit)
-        ) >= 0:
+        """Height of the first solid thing below this foot; -inf if there is none."""
+        model, data, point = self._model, self._data, self._data.xpos[foot].copy()
+        while (drop := mujoco.mj_ray(model, data, point, _DOWN, None, True, foot, self._hit)) >= 0:
             point[2] -= drop
-            if model.body_rootid[model.geom_bodyid[self._hit[0]]] != self._scene.pelvis:
+            if self._is_ground[self._hit[0]]:
                 return float(point[2])
-            point[2] -= 1e-4  # on through the robot's own shapes
-        return self.sole_height(foot)
+            point[2] -= 1e-4  # on through the robot's own shapes, and decoration
+        return -math.inf
 
     def sole_height(self, foot: int) -> float:
         """Of the foot's lowest corner."""
@@ -80,7 +84,7 @@ class Gantry:
                 data.xquat[self._scene.torso],
             )
             self._upright = rotations.about(rotations.Z, rotations.heading(self._quat))
-        ground = [self.ground_under(foot) for foot in feet]
+        ground = [max(self.ground_under(foot), self.sole_height(foot) - _REACH) for foot in feet]
         gap = min(self.sole_height(foot) - under for foot, under in zip(feet, ground, strict=True))
         self.carrying = data.eq_active[self._weld] = wanted or gap > 0.01  # set it down first
         if not self.carrying:

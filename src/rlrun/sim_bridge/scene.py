@@ -60,6 +60,7 @@ def load_scene(robot: Robot, path: Path | None = None) -> Scene:
         _add_gantry(spec, torso.name)
         spec.option.timestep = robot.dt / PHYSICS_STEPS_PER_TICK
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        spec.option.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_EQUALITY)  # for the gantry
         model = spec.compile()
     except InputError:
         raise

@@ -9,6 +9,7 @@ from collections import deque
 import mujoco
 import numpy as np
 
+from rlrun.errors import bad_input
 from rlrun.robots import rotations
 from rlrun.robots.state import Array, JointCommand, RobotState
 from rlrun.sim_bridge.disturbances import Disturbances, SensorErrors
@@ -61,11 +62,7 @@ class Simulator:
         self.root_quat[:] = rotations.about(rotations.Z, turn)
         data.qpos[scene.joint_qpos] = self._limp_pose() if pose is None else pose
         self.gantry = Gantry(scene, model, data)
-        self.root_pos[2] += 1.0  # to find the ground from above, should it be raised
-        mujoco.mj_forward(model, data)
-        gap = min(self.gantry.sole_height(f) - self.gantry.ground_under(f) for f in scene.feet)
-        self.root_pos[2] += clearance - gap
-        mujoco.mj_forward(model, data)
+        self._stand_over_ground(clearance)
         self._accel[:] = -model.opt.gravity  # it hangs: it is not falling
         self.gantry.clearance = clearance
 
@@ -76,6 +73,25 @@ class Simulator:
         self._steps = 0
         self._written = b""
         self._apply(JointCommand(scene.robot.joints).values)
+
+    def _stand_over_ground(self, clearance: float) -> None:
+        """Look down from ever higher, since the model's own start may be inside raised terrain."""
+        model, data, gantry, start = self.model, self.data, self.gantry, self.root_pos[2]
+        for lift in range(1, 10):
+            self.root_pos[2] = start + lift
+            mujoco.mj_forward(model, data)
+            gap = min(
+                gantry.sole_height(foot) - gantry.ground_under(foot) for foot in self.scene.feet
+            )
+            if gap == math.inf:
+                continue
+            self.root_pos[2] += clearance - gap
+            mujoco.mj_forward(model, data)
+            on_robot = model.body_rootid[model.geom_bodyid[data.contact.geom]] == self.scene.pelvis
+            if (data.contact.dist[on_robot.sum(axis=1) == 1] > -0.01).all():
+                return
+        found, expected = "no room to stand", "solid ground under the robot"
+        raise bad_input(self.scene.path, "floor", found=found, expected=expected, fix="add a floor")
 
     def _limp_pose(self) -> Array:
         robot = self.scene.robot
@@ -151,4 +167,5 @@ class Simulator:
     @property
     def height(self) -> float:
         """Of the pelvis over the ground under the feet, m."""
-        return float(self.root_pos[2]) - min(map(self.gantry.ground_under, self.scene.feet))
+        ground = min(map(self.gantry.ground_under, self.scene.feet))
+        return float(self.root_pos[2]) - ground if ground > -math.inf else 0.0  # else it is lost
