@@ -45,9 +45,9 @@ def factor(rng, low=1.3, high=5.0):
 
 def other_order(names, rng):
     """Indices that read a list in the wrong one of the two usual orders."""
-    sdk, isaac = (
-        [n for n in order if n in names] for order in (G1.joint_names, G1.isaac_lab_names)
-    )
+    robot = next((r for r in map(load_robot, ROBOTS) if set(r.joint_names) == set(names)), G1)
+    orders = robot.joint_names, robot.isaac_lab_names
+    sdk, isaac = ([name for name in order if name in names] for order in orders)
     forward = np.array([sdk.index(name) for name in isaac])
     return forward if rng.random() < 0.5 else np.argsort(forward)
 

@@ -21,6 +21,11 @@ from rlrun.validation.findings import Finding, short
 PERIOD = 0.02  # s
 TORQUE_SHARE = 0.25  # of a motor's limit, that an action of 1 asks for where scales go by joint
 FULL = load_robot("g1_29")  # has every joint, in the SDK's slots
+_ARMS = {  # where they rest, rad; the right side has to mirror this
+    "left_shoulder_pitch_joint": (-0.25, 0.65),
+    "left_shoulder_roll_joint": (-0.1, 0.6),
+    "left_elbow_joint": (-0.2, 1.6),
+}
 
 
 def slots(spec: PolicySpec) -> Array:
@@ -42,6 +47,7 @@ def named(joints: tuple[str, ...], *parts: str) -> Array:
 
 def file_findings(spec: PolicySpec) -> Iterator[Finding]:
     yield from _pose(spec)
+    yield from _stance(spec)
     yield from _gains(spec)
     if abs(spec.period - PERIOD) > 1e-6:
         text = f"it runs every {spec.period * 1000:g} ms; nearly all are trained at 20 ms"
@@ -65,16 +71,35 @@ def _pose(spec: PolicySpec) -> Iterator[Finding]:
     pose, (twins, signs) = spec.default_pos, mirror(spec.joints)
     excess = np.abs(pose - pose[twins] * signs) - 0.1
     yield from _lopsided("pose_symmetry", "the default pose", spec.joints, pose, excess)
-    knees = pose[named(spec.joints, "knee")]
-    if knees.size and knees.min() < 0.1:
-        text = f"the default knee angle is {knees.min():.2f} rad; usual is 0.3 to 0.7"
-        yield Finding("straight_knees", text)
     default = spec.per_joint("default_dof_pos")[spec.driven]
     gaps = np.abs(spec.per_joint("action_offset", default) - default)
     if gaps.max() > 0.1:
         name = short(spec.joints[spec.driven[gaps.argmax()]])
         text = f"the action offset of {name} is {gaps.max():.2f} rad from its default pose"
         yield Finding("action_offset", text)
+
+
+def _stance(spec: PolicySpec) -> Iterator[Finding]:
+    pose = spec.per_joint("default_dof_pos")
+    knees = pose[named(spec.joints, "knee")]
+    leg = named(spec.joints, "left_hip_pitch", "left_knee", "left_ankle_pitch")
+    if knees.size and knees.min() < 0.1:
+        text = f"the default knee angle is {knees.min():.2f} rad; usual is 0.3 to 0.7"
+        yield Finding("straight_knees", text)
+    elif leg.sum() == 3 and abs(pitch := pose[leg].sum()) > 0.2:
+        text = f"in the default pose the feet are pitched by {pitch:.2f} rad, so it cannot stand"
+        yield Finding("flat_feet", text)
+    if spec.motion:  # which shows a wrong pose in the runs
+        return
+    for name, angle in zip(spec.joints, pose, strict=True):
+        lower, upper = _ARMS.get(name, (-np.inf, np.inf))
+        if not lower <= angle <= upper:
+            text = f"{short(name)} rests at {angle:.2f} rad; usual is {lower:g} to {upper:g}"
+            yield Finding("arm_pose", text)
+    if (bias := np.abs(pose - spec.default_pos)).max() > 0.2:
+        name = short(spec.joints[bias.argmax()])
+        text = f"the encoder bias of {name} is {bias.max():.2f} rad: too large for a calibration"
+        yield Finding("large_bias", text)
 
 
 def _gains(spec: PolicySpec) -> Iterator[Finding]:
@@ -139,12 +164,19 @@ def _clip_rate(spec: PolicySpec, motion: Motion) -> Iterator[Finding]:
 def _clip_posture(spec: PolicySpec, motion: Motion) -> Iterator[Finding]:
     rows = np.linspace(0, len(motion) - 1, 40).astype(int)
     pose = motion.joint_pos[rows]
-    qpos = np.hstack([motion.root_pos[rows], motion.root_quat[rows], pose])
+    qpos = np.hstack([np.tile([0, 0, 0, 1, 0, 0, 0], (len(pose), 1)), pose])
     feet = link_poses(FULL, qpos)[1][:, 1:][:, named(FULL.joint_names, "ankle_roll")]
+    # The flatter foot's tilt in each frame: as read, and with the quaternion's w at the other end.
+    as_read, *misread = (
+        rotations.tilt(rotations.multiply(np.roll(motion.root_quat[rows, None], by, -1), feet)).min(
+            1
+        )
+        for by in (0, 1, -1)
+    )
     if (tilt := rotations.tilt(motion.root_quat[0])) > 1:
         yield Finding("clip_upright", f"the motion starts with the pelvis tilted by {tilt:.2f} rad")
-    elif (tilt := np.median(rotations.tilt(feet).min(1))) > 0.3:
-        text = f"the motion's flatter foot is tilted by {tilt:.2f} rad in half of the frames"
+    elif np.median(as_read) > 0.3 or as_read.mean() > 2 * np.mean(misread, axis=1).min() + 0.05:
+        text = f"the motion's flatter foot is tilted by {as_read.mean():.2f} rad on average"
         yield Finding("clip_feet", text)
     beyond = (np.maximum(FULL.lower_limits - pose, pose - FULL.upper_limits) > 0.1).mean(0)
     # A motion inside a network has only the policy's own joint names to go by.

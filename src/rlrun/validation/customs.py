@@ -64,9 +64,13 @@ def term_orders(terms: Sequence[str]) -> list[list[int]]:
 
 
 def joint_orders(joints: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    robot = SMALL if set(joints) == set(SMALL.joint_names) else FULL  # its arms come earlier
     return {
         name: tuple(joint for joint in order if joint in joints)
-        for name, order in (("the SDK's", FULL.joint_names), ("Isaac Lab's", FULL.isaac_lab_names))
+        for name, order in (
+            ("the SDK's", robot.joint_names),
+            ("Isaac Lab's", robot.isaac_lab_names),
+        )
     }
 
 

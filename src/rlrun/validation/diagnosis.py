@@ -101,7 +101,10 @@ def _circumstances(verdict: Verdict, setting: Setting, examiner: Examiner) -> It
         return replace(examiner, true_state=true_state).judge(other, "ruling out causes").passed
 
     walker = subject.walker
-    if walker and any(found.rule == "walker" for found in verdict.broken):
+    if setting.scene and passes(replace(setting, scene=None).subject(spec)):
+        fix = f"it passes on rlrun's own model: compare {setting.scene.name} with the training's"
+        yield Cause("scene", fix, verified=True)
+    elif walker and any(found.rule == "walker" for found in verdict.broken):
         fix = f"the walker ({walker.name}) fails before this policy starts: validate it alone"
         yield Cause("walker", fix, verified=True)
     elif spec.needs_estimate and passes(subject, true_state=True):
@@ -110,9 +113,6 @@ def _circumstances(verdict: Verdict, setting: Setting, examiner: Examiner) -> It
     elif setting.walker and passes(replace(subject, walker=bundled_walker(subject.robot))):
         fix = "it passes with the bundled walker: use that one, or make yours hand over better"
         yield Cause("walker", fix, verified=True)
-    elif setting.scene and passes(replace(setting, scene=None).subject(spec)):
-        fix = f"it passes on rlrun's own model: compare {setting.scene.name} with the training's"
-        yield Cause("scene", fix, verified=True)
     elif subject.robot is not spec.robot and passes(Setting().subject(spec)):
         fix = f"it passes on {spec.robot.name}, for which it was made: train it for this robot"
         yield Cause("robot", fix, verified=True)

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 CONVENTIONS = {
     "pose_symmetry": "default_pose",
     "straight_knees": "default_pose",
+    "flat_feet": "default_pose",
+    "arm_pose": "default_pose",
+    "large_bias": "encoder_bias",
     "action_offset": "default_pose",
     "gain_symmetry": "gains",
     "damping_ratio": "gains",

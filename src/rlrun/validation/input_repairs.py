@@ -111,6 +111,8 @@ def load_repairs(draft: Draft, error: InputError) -> Iterator[Repair]:
     if isinstance(error, Disagreement):
         text = f"follow the network's metadata in {', '.join(error.overrides)}"
         yield Repair(error.kind, text, error.overrides)
+    elif error.kind == "control_period":
+        yield repair(error.kind, "run the policy every 20 ms", dt=0.005, decimation=4)
     elif error.kind == "motion_joint_order":
         for order in ("sdk", "isaac_lab"):
             text = f"read the motion's joints in {order} order"

@@ -69,6 +69,9 @@ def bars(names: Sequence[str], panels: Mapping[str, Sequence[float] | Array]) ->
         panel.set_xlabel(label)
         panel.set_xlim(left=0)
         panel.grid(axis="x", alpha=0.3)
+        if not np.any(values):
+            panel.set_xticks([0])
+            panel.text(0.5, 0.5, "none", color="grey", ha="center", transform=panel.transAxes)
     axes[0].set_yticks(range(len(names)), names, fontsize=8)
     axes[0].set_ylim(len(names) - 0.4, -0.6)
     return figure

@@ -84,8 +84,8 @@ def survived(limits: Result) -> dict[str, str]:
     shown["push"] = min(pushes, key=lambda limit: limit["survives"] or 0)
     words = {}
     for name, limit in shown.items():
-        beyond = "" if limit["fails"] else "≤" if name == "friction" else "≥"
-        words[name.replace("_", " ")] = beyond + level(limit["survives"], limit["unit"])
+        beyond = "" if limit["fails"] else " or less" if name == "friction" else " or more"
+        words[name.replace("_", " ")] = level(limit["survives"], limit["unit"]) + beyond
     return words
 
 

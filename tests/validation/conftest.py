@@ -1,0 +1,36 @@
+import json
+import runpy
+import sys
+
+import pytest
+
+from rlrun.policy.loading import starter_path
+from rlrun.validation.case import examine
+from rlrun.validation.subject import Setting
+from rlrun.validation.verdict import Examiner
+from rlrun.validation.workers import Workers
+
+
+@pytest.fixture
+def starter():
+    """Examines a bundled skill with some settings changed. The dance is cut to a few seconds."""
+
+    def examined(skill, setting=None, search=False, waived=(), jobs=1, **overrides):
+        cut = {"motion_end": 3.0} if skill == "dance" else {}
+        examiner = Examiner(Workers(jobs), waived)
+        path = starter_path("g1_23", skill)
+        return examine(path, cut | overrides, setting or Setting(), examiner, search)
+
+    return examined
+
+
+@pytest.fixture(scope="session")
+def planted(shared, tmp_path_factory):
+    """By name: the export with a mistake in it, and that mistake's kind."""
+    folder = tmp_path_factory.mktemp("planted")
+    script = shared / "validation/plant.py"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "argv", [str(script), str(shared / "exports"), str(folder)])
+        runpy.run_path(str(script), run_name="__main__")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    return {name: (folder / case["entry"], case["kind"]) for name, case in manifest.items()}

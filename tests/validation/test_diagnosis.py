@@ -1,0 +1,118 @@
+import shutil
+
+import numpy as np
+import onnx
+import public_exports
+import pytest
+
+from rlrun.policy.export import write_native
+from rlrun.policy.loading import load_spec, starter_path
+from rlrun.robots.robot import load_robot
+from rlrun.runtime.estimator import Estimator
+from rlrun.validation import diagnosis, summary
+from rlrun.validation.case import examine
+from rlrun.validation.result import result_of
+from rlrun.validation.subject import Setting
+from rlrun.validation.verdict import Examiner
+from rlrun.validation.workers import Workers
+
+WALK = load_spec(starter_path("g1_23", "walk"))
+
+
+def diagnosed(path, setting=None, **overrides):
+    return examine(path, overrides, setting or Setting(), Examiner(Workers(1)))
+
+
+def kinds(case):
+    return [cause.kind for cause in case.diagnosis.causes if cause.verified]
+
+
+# benchmarks/mistakes.py --planted does all of them.
+@pytest.mark.parametrize(
+    "name",
+    [
+        "walk_sdk_joint_order",
+        "spinkick_isaac_joint_names",
+        "walk_history_by_frame",
+    ],
+)
+def test_a_planted_mistake_is_named_and_its_written_repair_passes(planted, name, tmp_path):
+    path, kind = planted[name]
+    case = diagnosed(path)
+    assert kinds(case) == [kind]
+    write_native(case.diagnosis.repaired.subject.spec, tmp_path)
+    assert diagnosed(tmp_path).passed
+
+
+def test_a_missing_term_is_put_back_as_it_was(planted, shared):
+    case = diagnosed(planted["violin_linear_velocity_missing"][0])
+    assert case.error and kinds(case) == ["observation_width"]
+    specs = case.diagnosis.repaired.subject.spec, load_spec(shared / "exports/beyondmimic/violin")
+    repaired, original = ([(b.name, list(b.scale)) for b in spec.blocks] for spec in specs)
+    assert repaired == original
+
+
+def test_two_mistakes_at_once(starter):
+    case = starter("dance", search=True, decimation=10, ang_vel_scale=5.0)
+    assert sorted(kinds(case)) == ["control_period", "observation_scale"]
+    diffs = [line for cause in case.diagnosis.causes for line in cause.diff]
+    assert {"- ang_vel_scale: 5", "+ ang_vel_scale: 1", "+ decimation: 4"} <= set(diffs)
+
+
+def test_a_bias_is_measured(starter):
+    bias = [0.7 * ("elbow" in name) for name in WALK.joints]
+    case = starter("dance", search=True, encoder_bias=bias, use_encoder_bias=True)
+    assert kinds(case) == ["encoder_bias"]
+    assert np.allclose(case.diagnosis.repaired.subject.spec.default_pos, WALK.default_pos, atol=0.1)
+
+
+def test_nothing_is_searched_after_a_pass(starter, monkeypatch):
+    monkeypatch.setattr(diagnosis, "Search", None)
+    case = starter("dance", search=True)
+    assert case.passed and not case.diagnosis.causes
+
+
+def test_no_cause_is_made_up_for_a_bad_network(tmp_path):
+    shutil.copytree(starter_path("g1_23", "walk"), tmp_path, dirs_exist_ok=True)
+    model, rng = onnx.load(tmp_path / "policy.onnx"), np.random.default_rng(0)
+    for tensor in model.graph.initializer:
+        shuffled = rng.permutation(onnx.numpy_helper.to_array(tensor))
+        tensor.CopyFrom(onnx.numpy_helper.from_array(shuffled, tensor.name))
+    onnx.save(model, tmp_path / "policy.onnx")
+    result = result_of(diagnosed(tmp_path))
+    assert (result["verdict"], result["causes"]) == ("fail", [])
+    assert next(summary.causes(result))[0].startswith("Cause not known")
+
+
+def test_a_failing_walker_is_not_held_against_the_skill(starter):
+    limp = load_spec(starter_path("g1_23", "walk"), {"rl_kp": 1.0})
+    assert kinds(starter("dance", Setting(walker=limp), search=True)) == ["walker"]
+
+
+def test_a_clip_that_ends_in_the_air_is_a_matter_of_the_hand_over(shared):
+    case = diagnosed(shared / "exports/mjlab/spinkick", motion_end=2.2)
+    assert "hand_back" in {found.rule for found in case.verdict.broken}
+    assert kinds(case) == ["hand_over"]
+
+
+def test_the_other_robot_is_named(shared, tmp_path):
+    path, _ = public_exports.locate(shared, "asap/CR7_level1", tmp_path)
+    assert kinds(diagnosed(path, Setting(load_robot("g1_23")))) == ["robot"]
+
+
+def test_a_bad_estimate_is_told_from_a_bad_policy(shared, monkeypatch):
+    violin, update = shared / "exports/beyondmimic/violin", Estimator.update
+    faulty = result_of(
+        diagnosed(violin, motion_end=3.0, clip_actions_lower=-0.5, clip_actions_upper=0.5)
+    )
+    assert faulty["estimator"]["passes_on_ground_truth"] is False
+
+    def spoiled(self, state):
+        update(self, state)
+        self.lin_vel += [3.0, 0, 0]
+
+    monkeypatch.setattr(Estimator, "update", spoiled)
+    result = result_of(diagnosed(violin, motion_end=3.0))
+    assert [cause["kind"] for cause in result["causes"]] == ["state_estimate"]
+    assert result["estimator"]["passes_on_ground_truth"] is True
+    assert result["estimator"]["velocity_rms_error"] == pytest.approx(3.0, abs=0.3)

@@ -1,0 +1,68 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rlrun.policy.loading import load_spec, starter_path
+from rlrun.validation import evidence
+from rlrun.validation.margins import measure_margins
+from rlrun.validation.result import result_of
+from rlrun.validation.rollout import falling_aborts, play
+from rlrun.validation.subject import Setting, Trial
+from rlrun.validation.trace import SAMPLE_S
+from rlrun.validation.verdict import Examiner
+from rlrun.validation.workers import Workers
+
+
+def subject(path, **overrides):
+    return Setting().subject(load_spec(path, overrides))
+
+
+def test_slip_is_the_speed_at_which_a_standing_foot_is_dragged():
+    walker = subject(starter_path("g1_23", "walk"))
+    trace = play(walker, Trial(1, schedule=((2, (0, 0, 0)),)))
+    assert evidence.foot_slip(walker, trace)["left"]["mean_speed"] < 0.02
+    feet = trace.feet.copy()
+    feet[:, 0, 0] += 0.5 * SAMPLE_S * np.arange(len(feet))
+    slip = evidence.foot_slip(walker, replace(trace, feet=feet))
+    assert slip["left"]["mean_speed"] == pytest.approx(0.5, abs=0.02)
+    assert slip["left"]["spans_s"] and not slip["right"]["spans_s"]
+
+
+def test_contacts_are_listed_with_their_times(starter):
+    assert result_of(starter("dance"))["contacts"] == []
+    pose = load_spec(starter_path("g1_23", "walk")).default_pos.copy()
+    pose[[14, 19]] = -0.1, 0.1  # both shoulders roll inwards
+    touches = result_of(starter("walk", default_dof_pos=pose))["contacts"]
+    assert touches[0]["kind"] == "self" and touches[0]["spans_s"][0][0] < 1
+    assert any("arm" in part for part in touches[0]["parts"])
+    limp = result_of(starter("walk", rl_kp=1.0))["contacts"]
+    assert "ground" in {touch["kind"] for touch in limp}
+
+
+def test_joint_figures_and_the_baseline(starter):
+    upper = [100.0] * 22 + [-50.0]
+    result = result_of(starter("dance", clip_actions_lower=-100.0, clip_actions_upper=upper))
+    wrist, knee = (result["joints"][f"right_{name}_joint"] for name in ("wrist_roll", "knee"))
+    assert (wrist["action_clip_rate"], knee["action_clip_rate"]) == (1, 0)
+    assert wrist["saturation_rate"] > 0.5 and wrist["limit_hit_rate"] > 0.5
+    assert 2 < knee["rms_torque"] < 139
+    assert result["zero_action"]["ending"] == "fell"
+    assert result["hand_overs"][0]["joint"] == "right_wrist_roll_joint"
+
+
+def test_a_margin_lies_between_a_run_that_ends_well_and_one_that_does_not():
+    dance = subject(starter_path("g1_23", "dance"), motion_end=1.5)
+    margins = measure_margins(dance, Examiner(Workers(1)))
+    limit = margins["limits"]["push_backward"]
+    assert limit["fails"] == limit["survives"] + 0.25
+    when = margins["push_at_s"]
+    for kick, stays_up in ((limit["survives"], True), (limit["fails"], False)):
+        assert play(dance, Trial(1, push=(when, -kick, 0))).ending.completed == stays_up
+    assert margins["aborts"] == {"tried_s": [0.2, 0.4, 0.6, 0.8, 1.0, 1.2, 1.4], "falls_s": []}
+
+
+def test_an_abort_falls_where_a_clip_cut_there_does(shared):
+    path, moments = shared / "exports/mjlab/spinkick", [0.2, 2.2, 4.4]
+    cut = [t for t in moments if not play(subject(path, motion_end=t), Trial(1)).ending.completed]
+    assert falling_aborts(subject(path), Trial(1), moments) == cut == [2.2]

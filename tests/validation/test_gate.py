@@ -1,0 +1,57 @@
+import multiprocessing
+import shutil
+import threading
+
+import pytest
+
+from rlrun.cli.main import main
+from rlrun.errors import InputError
+from rlrun.fsm.skills import Skills
+from rlrun.policy.loading import load_spec, starter_path
+from rlrun.validation import gate
+
+WALK, DANCE = (starter_path("g1_23", skill) for skill in ("walk", "dance"))
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def skills(dance=DANCE, walking=None, **overrides):
+    walker = load_spec(WALK, walking)
+    return Skills(walker.robot, walker, [load_spec(dance, {"motion_end": 2.0} | overrides)])
+
+
+def test_a_pass_is_remembered_by_content(capsys, monkeypatch, tmp_path):
+    def validated(table):
+        gate.require_pass(table)
+        return [line.split()[1] for line in capsys.readouterr().err.splitlines()]
+
+    threads = threading.enumerate()
+    assert validated(skills()) == ["locomotion", "dance"]
+    assert set(threading.enumerate()) <= set(threads) and not multiprocessing.active_children()
+    moved = shutil.copytree(DANCE, tmp_path / "moved")
+    assert validated(skills(moved)) == []
+    assert validated(skills(**{"rl_kp.0": 41})) == ["dance"]
+    with (moved / "motion.csv").open("a") as file:
+        file.write("\n")
+    assert validated(skills(moved)) == ["moved"]
+    assert validated(skills(walking={"rl_kp.0": 41})) == ["locomotion", "dance"]
+    monkeypatch.setattr(gate, "__version__", "99")
+    assert validated(skills()) == ["locomotion", "dance"]
+
+
+def test_a_failure_is_refused_every_time():
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"(?s)dance fails.*clip_order.*rlrun validate"):
+            gate.require_pass(skills(motion_joint_order="isaac_lab"))
+
+
+def test_a_waiver_reaches_the_gate_and_is_shown_there(capsys):
+    command = ["validate", str(DANCE), "--set", "motion_end=2.0", "--set", "decimation=2"]
+    with pytest.raises(InputError, match="--waive"):
+        gate.require_pass(skills(decimation=2))
+    assert main([*command, "--waive", "period"]) == 0
+    gate.require_pass(skills(decimation=2))
+    assert "dance passed with period waived" in capsys.readouterr().err
