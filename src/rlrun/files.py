@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from rlrun.errors import bad_input
+from rlrun.errors import bad_input, nearest
 
 MEGABYTE = 1 << 20
 MAX_YAML_BYTES = MEGABYTE
@@ -24,11 +24,25 @@ def cache_dir(topic: str) -> Path:
     return folder
 
 
+def stamp(path: Path) -> tuple[int, ...]:
+    """Changes when the file does, and differs between files: a key for caches."""
+    status = path.stat() if path.exists() else None
+    return (status.st_ino, status.st_size, status.st_mtime_ns) if status else ()
+
+
+def folders_of(path: Path) -> list[Path]:
+    """The folder that holds it as it was named, then the one that any links lead to."""
+    named = Path(os.path.normpath(path.absolute()))
+    return list(dict.fromkeys([named.parent, path.resolve().parent]))
+
+
 def check_file(path: Path, max_bytes: int) -> None:
     """Refuse a file that is missing, empty, too large, or only a Git LFS pointer."""
     if not path.is_file():
         found = "a folder" if path.is_dir() else "no such file"
-        raise bad_input(path, "file", found=found, expected="a file", fix="check the path")
+        alike = [f.name for f in path.parent.glob("*.*") if f.suffix == path.suffix and f.is_file()]
+        hint = f"; did you mean {nearest(path.name, alike)}?" if alike else ""
+        raise bad_input(path, "file", found=found, expected="a file", fix=f"check the path{hint}")
     size = path.stat().st_size
     if not 0 < size <= max_bytes:
         raise bad_input(
@@ -74,8 +88,11 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
-# Isaac Lab dumps Python objects such as slices; they are never constructed.
+# Isaac Lab dumps Python objects such as slices; only tuples are constructed, as lists.
 _Loader.add_multi_constructor("tag:yaml.org,2002:python/", lambda *_: None)
+_Loader.yaml_constructors = _Loader.yaml_constructors | {
+    "tag:yaml.org,2002:python/tuple": _Loader.construct_yaml_seq
+}
 # YAML 1.1 reads 2e-2 as text; the producers' C++ reads it as a number.
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"

@@ -30,6 +30,13 @@ def test_import_never_writes_over_anything(tmp_path):
     assert (export / "config.yaml").read_text() == before
 
 
+def test_an_import_names_each_joints_value_and_an_edit_takes_effect(tmp_path):
+    rlrun("import", made.unitree(tmp_path, {"base_ang_vel": term()}, 3), tmp_path / "out")
+    config = tmp_path / "out/config.yaml"
+    config.write_text(re.sub(r"40.03 +# left_knee_joint", "77", config.read_text()))
+    assert re.search(r"left_knee_joint +3 +0.03 +77 ", rlrun("inspect", config))
+
+
 def test_parity_names_the_first_step_and_term_with_a_users_own_term(tmp_path):
     (tmp_path / "terms.py").write_text(
         "import rlrun\nrlrun.observation_term('k')(lambda s: [s.index])"

@@ -16,6 +16,7 @@ from made_exports import ISAAC_SLOTS, SLOTS, by_slot, term
 from rlrun import InputError, load_policy
 from rlrun.policy.settings import Settings
 
+MISNAMED = [name.replace("wrist_roll", "wrist_yaw") for name in made.G1_23.joint_names]
 TRACKING = {
     "observations": ["whole_body_tracking/motion_command"],
     "motion_file": str(made.DANCE_CSV),
@@ -37,6 +38,10 @@ def refusal(path, **options):
         ({"inputs": 390}, ["a history of 5 frames"]),
         ({"observations": ["ang_vell"]}, ["'ang_vell'", "did you mean 'ang_vel'"]),
         ({"action_scael": 1}, ["config.yaml: action_scael", "did you mean 'action_scale'"]),
+        ({"smooth": 1, "ramp": 2}, ["--set ramp=null", "--set smooth=null"]),
+        ({"observations": ["scan", "ball"]}, ["'scan', 'ball'"]),
+        ({"model_name": "polcy.onnx"}, ["no such file", "did you mean policy.onnx"]),
+        ({"base": {"joint_names": MISNAMED}}, ["left_wrist_yaw_joint, right", "g1_23 lacks"]),
         ({"base": {"decimaton": 4}}, ["base.yaml: decimaton", "'decimation'"]),
         ({"action_scale": None}, ["action_scale", "--set action_scale=VALUE"]),
         ({"ang_vel_scale": None}, ["--set ang_vel_scale=VALUE"]),
@@ -72,7 +77,14 @@ def test_a_mistake_in_a_config_is_named(tmp_path, changes, words):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"slots": list(range(23))}, ["joint_ids_map", "23 slots up to 22"]),
+        ({"slots": list(range(23))}, ["joint_ids_map", "23 slots up to 22", "12,15,16"]),
+        ({"observations": {"joint_pos": term(), "joint_vel": term()}}, ["joint_pos_rel"]),
+        ({"observations": {"gait_phase": term(period=1, offset=0.5)}}, ["'offset'"]),
+        ({"actions": {"joint_pos": {"scale": 1, "offset": 0.0}}}, ["--set action_offset=null"]),
+        (
+            {"inputs": 6, "metadata": made.mjlab_metadata(["base_ang_vel", "command"], SLOTS)},
+            ["takes 6", "metadata lists ang_vel, commands"],
+        ),
         ({"stiffness": [1] * 25}, ["stiffness", "25 values for 23"]),
         ({"step_dt": "fast"}, ["step_dt", "'fast'"]),
         (
@@ -115,6 +127,40 @@ def test_yaml_and_metadata_must_agree_within_rounding(tmp_path, recorded, kind):
         load_policy(folder)
     assert caught.value.kind == kind
     load_policy(folder, overrides=caught.value.overrides)
+
+
+def test_the_metadata_that_counts_is_that_of_the_network_in_use(tmp_path):
+    folder = made.unitree(tmp_path, {"base_ang_vel": term()}, 3, SLOTS)
+    other = made.network(tmp_path / "b.onnx", 3, 23, made.mjlab_metadata(["projected_gravity"]))
+    assert "ang_vel, not gravity_vec" in refusal(folder, overrides={"model_name": other})
+
+
+@pytest.mark.parametrize("slots", [SLOTS, ISAAC_SLOTS])
+def test_a_csv_given_by_override_is_not_played_at_a_guessed_rate(tmp_path, slots):
+    folder = made.unitree(tmp_path, {"motion_command": term()}, 46, slots)
+    assert "--set motion_file=FILE" in refusal(folder)
+    assert "--set motion_fps=RATE" in refusal(folder, overrides={"motion_file": made.DANCE_CSV})
+    overrides = {"motion_file": made.DANCE_CSV, "motion_fps": 25}
+    spec = load_policy(folder, overrides=overrides).spec
+    assert (len(spec.motion), spec.motion.columns) == (
+        2 * spec.motion.frames,
+        made.G1_29.joint_names,
+    )
+
+
+def test_a_motion_that_the_robots_config_names_is_missed_by_name(tmp_path):
+    folder = made.unitree(tmp_path, {"motion_command": term()}, 46)
+    state = {"policy_dir": "config/policy/mine", "motion_file": "clips/waltz.csv", "fps": 60}
+    made.dump(tmp_path / "config/config.yaml", {"FSM": {"Waltz": state}})
+    assert "clips/waltz.csv: file" in refusal(folder)
+
+
+def test_a_network_that_cannot_run_is_refused_when_it_loads(tmp_path):
+    weights = made.rl_sar(tmp_path) / "policy.onnx"
+    model = onnx.load(weights)
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "width"
+    onnx.save(model, weights)
+    assert "every size fixed" in refusal(weights)
 
 
 def test_a_motion_that_contradicts_its_convention_is_reported_and_not_repaired(tmp_path):

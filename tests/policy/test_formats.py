@@ -4,6 +4,7 @@ import json
 
 import made_exports as made
 import numpy as np
+import onnx
 import pytest
 from made_exports import G1_23, G1_29, ISAAC_SLOTS, SLOTS, by_slot, term
 from scipy.spatial.transform import Rotation
@@ -279,3 +280,74 @@ def test_holosoma_sorts_its_terms_and_has_three_sources_of_action_scale(tmp_path
         np.sin(phases),
     )
     close(policy.command.q, G1_29.default_dof_pos + scale * action)
+
+
+def test_rl_sar_3_names_its_clocks_differently_and_forks_count_the_whole_history(tmp_path):
+    history = {"observations_history": [0, 1], "observations_history_priority": "time"}
+    terms = {"observations": ["g1_phase", "g1_mimic_phase"], "num_observations": 6}
+    folder = made.rl_sar(tmp_path, 6, motion_length=2, **history, **terms)
+    seen, _ = play(rlrun.load_policy(folder), states(3))
+    close(seen[2, :3], np.sin(2 * np.pi * 0.06 / 0.8), np.cos(2 * np.pi * 0.06 / 0.8), 0.03)
+
+
+@pytest.mark.parametrize("header", [False, True])
+def test_a_23_joint_csv_follows_its_header_or_else_rl_sars_joint_names(tmp_path, header):
+    rows, order = made.dance_rows(), ISAAC if header else list(range(23))
+    names = ["x", "y", "z", "qx", "qy", "qz", "qw", *np.take(G1_23.joint_names, order)]
+    table = np.hstack([rows[:, :7], rows[:, 7:][:, SLOTS][:, order]])
+    np.savetxt(tmp_path / "m.csv", table, delimiter=",", header=",".join(names) * header)
+    terms = ["whole_body_tracking/motion_joint_pos"]
+    folder = made.rl_sar(tmp_path, 23, observations=terms, motion_file="../../m.csv")
+    seen, _ = play(rlrun.load_policy(folder, overrides={"joint_mapping": ISAAC}), states(1))
+    close(seen[0], rows[0, 7:][ISAAC_SLOTS])
+
+
+def test_a_python_tuple_in_a_deploy_yaml_keeps_its_values(tmp_path):
+    path = made.unitree(tmp_path, {"base_ang_vel": term(clip=[-2, 2])}, 3) / "params/deploy.yaml"
+    path.write_text(path.read_text().replace("[-2, 2]", "!!python/tuple [-0.01, 0.01]"))
+    seen, _ = play(rlrun.load_policy(path), states(1))
+    close(seen[0], states(1)[0].gyro.clip(-0.01, 0.01))
+
+
+def test_symbolic_sizes_of_the_batch_and_the_outputs(tmp_path):
+    folder = made.rl_sar(tmp_path, recurrent=True)
+    _, expected = play(rlrun.load_policy(folder), states())
+    model = onnx.load(folder / "policy.onnx")
+    for port in (*model.graph.input, *model.graph.output):
+        port.type.tensor_type.shape.dim[0].dim_param = "batch"
+    for port in model.graph.output:
+        port.type.tensor_type.shape.dim[1].dim_param = f"{port.name}_dim_1"
+    onnx.save(model, folder / "policy.onnx")
+    close(list(play(rlrun.load_policy(folder), states()))[1], expected)
+
+
+def test_files_that_link_into_a_store_are_read_where_their_names_are(tmp_path):
+    folders = made.rl_sar(tmp_path / "a"), made.unitree(tmp_path / "b", {"joint_pos": term()}, 23)
+    before = [rlrun.load_policy(folder).spec.settings for folder in folders]
+    for number, file in enumerate(list(tmp_path.rglob("*.*"))):
+        file.symlink_to(file.rename(tmp_path / f"blob{number}"))
+    for folder, settings in zip(folders, before, strict=True):
+        for path in (folder, next(folder.rglob("*.onnx"))):
+            assert rlrun.load_policy(path).spec.settings == settings
+
+
+@pytest.mark.parametrize("target", [".", "config.yaml", "policy.onnx"])
+def test_a_link_to_an_export_still_finds_its_base_yaml(tmp_path, target):
+    real = made.rl_sar(tmp_path / "a", base={"decimation": 2}) / target
+    (link := tmp_path / f"mine{real.suffix}").symlink_to(real)
+    assert rlrun.load_policy(link).spec.period == 0.01
+
+
+def test_a_trainers_own_config_yaml_beside_the_network_is_passed_over(tmp_path):
+    made.network(tmp_path / "run.onnx", 3, 23, made.mjlab_metadata(["base_ang_vel"]))
+    made.dump(tmp_path / "config.yaml", {"train_cfg": {"value": {"seed": 1}}})
+    assert rlrun.load_policy(tmp_path).spec.draft.producer == "mjlab"
+
+
+def test_an_override_may_name_a_file_from_the_working_folder(tmp_path, monkeypatch):
+    folder = made.rl_sar(tmp_path)
+    made.network(tmp_path / "policy.onnx", 78, 23, recurrent=True)
+    monkeypatch.chdir(tmp_path)
+    assert rlrun.load_policy(
+        folder, overrides={"model_name": "./policy.onnx"}
+    ).spec.wiring.recurrent

@@ -49,6 +49,8 @@ def _numbers(values: Iterable[float]) -> str:
 
 
 def _summary(spec: PolicySpec) -> Iterator[Sequence[str]]:
+    from rlrun.policy.motion import column_orders
+
     settings, wiring, motion = spec.settings, spec.wiring, spec.motion
     yield "producer", spec.draft.producer
     yield "robot", spec.robot.name
@@ -63,34 +65,21 @@ def _summary(spec: PolicySpec) -> Iterator[Sequence[str]]:
         yield "history", f"by {priority}; filled with {fill}"
     for kind in ("actions", "targets"):
         if lower := getattr(settings, f"clip_{kind}_lower"):
-            yield (
-                f"{kind} clipped",
-                f"{min(lower):g} to {max(getattr(settings, f'clip_{kind}_upper')):g}",
-            )
-    if ranges := settings.command_ranges:
-        yield (
-            "commands",
-            ", ".join(
-                f"{axis} {low:g} to {high:g}"
-                for axis, (low, high) in zip(("vx", "vy", "yaw"), ranges, strict=True)
-            ),
-        )
+            upper = getattr(settings, f"clip_{kind}_upper")
+            yield f"{kind} clipped", f"{min(lower):g} to {max(upper):g}"
+    if settings.command_ranges:
+        ranges = zip(("vx", "vy", "yaw"), settings.command_ranges, strict=True)
+        yield "commands", ", ".join(f"{axis} {low:g} to {high:g}" for axis, (low, high) in ranges)
     if spec.needs_estimate:
         yield "state estimate", "needed: it observes what the robot has no sensor for"
     if motion:
-        orders = {spec.robot.isaac_lab_names: "Isaac Lab"}
-        slots = [
-            spec.robot.joint_names.index(n) for n in motion.columns if n in spec.robot.joint_names
-        ]
-        order = "SDK" if slots == sorted(slots) else orders.get(motion.columns, "their own")
+        orders = {names: key for key, names in column_orders(len(motion.columns)).items()}
+        order = orders.get(motion.columns, "their own")
         yield "motion", f"{motion.path.name}: {motion.frames} frames at {motion.fps:g} fps"
         yield "its columns", f"{len(motion.columns)} joints in {order} order"
     if spec.duration < float("inf"):
-        yield (
-            "plays",
-            f"{spec.duration:.2f} s"
-            + f", from {settings.motion_start:g} s" * bool(settings.motion_start),
-        )
+        start = f", from {settings.motion_start:g} s" if settings.motion_start else ""
+        yield "plays", f"{spec.duration:.2f} s{start}"
 
 
 def _terms(spec: PolicySpec) -> Iterator[Sequence[str]]:
@@ -101,20 +90,10 @@ def _terms(spec: PolicySpec) -> Iterator[Sequence[str]]:
             where = f"{parts[0].start}:{parts[0].stop}, every {parts[1].start - parts[0].start}"
         lower, upper = block.bounds[0].min(), block.bounds[1].max()
         clip = f"{lower:g} to {upper:g}" if min(-lower, upper) < float("inf") else ""
-        ages = (
-            " ".join(map(str, block.ages))
-            if len(block.ages) < 9
-            else f"{block.ages[0]} … {block.ages[-1]}"
-        )
+        ages = block.ages if len(block.ages) < 9 else (block.ages[0], "…", block.ages[-1])
+        history = " ".join(map(str, ages)) if any(block.ages) else ""
         params = " ".join(f"{name}={value}" for name, value in block.params.items())
-        yield (
-            block.name,
-            where,
-            _numbers(block.scale),
-            clip,
-            ages if any(block.ages) else "",
-            params,
-        )
+        yield block.name, where, _numbers(block.scale), clip, history, params
 
 
 def _joints(spec: PolicySpec) -> Iterator[Sequence[str]]:
@@ -124,19 +103,11 @@ def _joints(spec: PolicySpec) -> Iterator[Sequence[str]]:
     scales = dict(zip(spec.driven.tolist(), spec.per_joint("action_scale"), strict=True))
     own = [name for name in spec.joints if name in robot.joint_names]
     for name in (*own, *(name for name in robot.joint_names if name not in own)):
-        joint, place = (
-            robot.joint_names.index(name),
-            spec.joints.index(name) if name in own else None,
-        )
+        joint = robot.joint_names.index(name)
+        place = spec.joints.index(name) if name in own else ""
         numbers = (f"{row[joint]:.4g}" for row in (command.q, command.kp, command.kd))
         scale = f"{scales[place]:.4g}" if place in scales else "held"
-        yield (
-            "" if place is None else str(place),
-            name,
-            str(robot.sdk_slots[joint]),
-            *numbers,
-            scale,
-        )
+        yield str(place), name, str(robot.sdk_slots[joint]), *numbers, scale
 
 
 def _sources(spec: PolicySpec) -> Iterator[Sequence[str]]:
@@ -147,7 +118,5 @@ def _sources(spec: PolicySpec) -> Iterator[Sequence[str]]:
                 key if its_field == key else f"{key} ← {its_field}"
             )
     for origin, keys in by_origin.items():
-        yield (
-            os.path.relpath(origin, spec.draft.file.parent) if os.sep in origin else origin,
-            ", ".join(keys),
-        )
+        where = os.path.relpath(origin, spec.draft.file.parent) if os.sep in origin else origin
+        yield where, ", ".join(keys)

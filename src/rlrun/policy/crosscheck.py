@@ -5,14 +5,18 @@ from __future__ import annotations
 import json
 import shlex
 from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlrun.errors import InputError
-from rlrun.policy.draft import OVERRIDDEN, Draft
+from rlrun.policy.draft import Draft
+from rlrun.policy.formats import read_metadata
 from rlrun.policy.layout import SCALE_KEYS
 from rlrun.policy.settings import Settings
+from rlrun.policy.terms import TERMS
 
 _KINDS = {
     "rl_kp": "gains",
@@ -29,84 +33,83 @@ class Disagreement(InputError):
     overrides: dict[str, Any]
 
 
+class _Difference(NamedTuple):
+    key: str
+    kind: str  # of mistake
+    text: str
+    recorded: Any  # the value that follows the metadata
+
+
+def find_witness(draft: Draft, network: Path) -> Draft | None:
+    """What the network says of itself, unless that is the export's only description."""
+    with suppress(InputError):  # unreadable metadata does not matter beside a YAML
+        return None if network == draft.file else read_metadata(network)
+    return None
+
+
 def cross_check(draft: Draft, settings: Settings, joints: tuple[str, ...]) -> None:
     """An override settles a disagreement. rlrun's own folders, being for editing, get a note."""
-    witness = draft.witness
-    if not witness:
+    if not (witness := draft.witness):
         return
-    overridden = {key for key, (file, _) in draft.sources.items() if file == OVERRIDDEN}
-    found = [item for item in _differences(settings, joints, witness) if item[0] not in overridden]
+    found = [*_in_joints(settings, joints, witness.values), *_in_terms(settings, witness)]
+    found = [item for item in found if not draft.is_overridden(item.key)]
     if draft.producer == "rlrun":
-        draft.notes += [
-            f"{key} differs from the network's metadata: {text}" for key, _, text, _ in found
-        ]
+        draft.notes += [f"{d.key} differs from the network's metadata: {d.text}" for d in found]
     elif found:
-        key, kind, text, _ = found[0]
-        others = "".join(f"\n{'':12}also {other}: {what}" for other, _, what, _ in found[1:])
-        flags = " ".join(
-            f"--set {shlex.quote(f'{other}={json.dumps(value)}')}" for other, _, _, value in found
+        text = found[0].text + "".join(f"\n{'':12}also {d.key}: {d.text}" for d in found[1:])
+        flags = " ".join(f"--set {shlex.quote(f'{d.key}={json.dumps(d.recorded)}')}" for d in found)
+        expected = f"what the metadata of {witness.file.name} says, within rounding"
+        fix = f"correct whichever does not match training. To follow the metadata: {flags}"
+        error = Disagreement(
+            str(draft.error(found[0].key, text, expected, fix)), found[0].kind, fix
         )
-        error = draft.error(
-            key,
-            found=text + others,
-            expected=f"what the metadata of {witness.file.name} says, within rounding",
-            fix=f"correct whichever does not match training. To follow the metadata: {flags}",
-        )
-        disagreement = Disagreement(str(error), kind, error.fix)
-        disagreement.overrides = {other: value for other, _, _, value in found}
-        raise disagreement
+        error.overrides = {d.key: d.recorded for d in found}
+        raise error
 
 
-def _differences(
-    settings: Settings, joints: tuple[str, ...], witness: Draft
-) -> Iterator[tuple[str, str, str, Any]]:
-    """Each as the key, the kind of mistake, a description, and the metadata's value."""
-    other = witness.values
-    names = other.get("joint_names") or list(joints)
-    if settings.action_joints is None and len(names) == len(joints) and tuple(names) != joints:
+def _in_joints(
+    settings: Settings, joints: tuple[str, ...], recorded: dict[str, Any]
+) -> Iterator[_Difference]:
+    names = recorded.get("joint_names") or list(joints)
+    if len(names) != len(joints):
+        return
+    if settings.action_joints is None and tuple(names) != joints:
         place = next(i for i, name in enumerate(names) if name != joints[i])
+        text = f"joint {place} is {joints[place]}, not {names[place]}"
         key, value = "joint_names", names
         if settings.joint_mapping and set(names) <= set(settings.joint_names):
             key, value = "joint_mapping", [settings.joint_names.index(name) for name in names]
-        yield key, "joint_order", f"joint {place} is {joints[place]}, not {names[place]}", value
+        yield _Difference(key, "joint_order", text, value)
     for key, kind in _KINDS.items():
-        ours, theirs = np.array(getattr(settings, key)), np.array(other.get(key, []), ndmin=1)
-        if {len(ours), len(theirs)} - {1, len(joints)} or len(names) != len(joints):
+        ours, theirs = getattr(settings, key), recorded.get(key)
+        if theirs is None or {len(ours), np.size(theirs)} - {1, len(joints)}:
             continue
-        bias = np.array(
-            settings.encoder_bias if key == "default_dof_pos" and settings.use_encoder_bias else 0.0
-        )
-        room = _rounding(ours) + _POSE_NOISE * (key == "default_dof_pos")
-        ours, theirs, bias, room = (
-            np.broadcast_to(a, len(joints)) for a in (ours, theirs, bias, room)
-        )
-        if (off := np.flatnonzero(np.abs(ours - bias - theirs) > room)).size:
-            text = ", ".join(f"{names[j]} {(ours - bias)[j]:g}, not {theirs[j]:g}" for j in off[:3])
-            yield (
-                key,
-                kind,
-                text + f" ({off.size} joints differ)" * (off.size > 3),
-                (theirs + bias).tolist(),
-            )
-    yield from _term_differences(settings, witness)
+        is_pose = key == "default_dof_pos"
+        bias = np.array(settings.encoder_bias if is_pose and settings.use_encoder_bias else 0.0)
+        room = _rounding(np.array(ours)) + _POSE_NOISE * is_pose
+        ours, theirs = np.resize(ours, len(joints)) - bias, np.resize(theirs, len(joints))
+        if (off := np.flatnonzero(np.abs(ours - theirs) > room)).size:
+            text = ", ".join(f"{names[j]} {ours[j]:g}, not {theirs[j]:g}" for j in off[:3])
+            text += f" ({off.size} joints differ)" * (off.size > 3)
+            yield _Difference(key, kind, text, (theirs + bias).tolist())
 
 
-def _term_differences(settings: Settings, witness: Draft) -> Iterator[tuple[str, str, str, Any]]:
+def _in_terms(settings: Settings, witness: Draft) -> Iterator[_Difference]:
     ours = [entry.term for entry in settings.observations]
-    theirs = [entry["term"] for entry in witness.values.get("observations", [])]
-    if ours != theirs and sorted(ours) == sorted(theirs):  # other names may be a fork's aliases
-        entries = {
-            entry.term: entry.model_dump(exclude_defaults=True) for entry in settings.observations
-        }
-        value = [entries[name] if len(entries[name]) > 1 else name for name in theirs]
-        yield "observations", "term_order", f"{', '.join(ours)}, not {', '.join(theirs)}", value
+    theirs = [entry["term"] for entry in witness.values["observations"]]
+    # A name that rlrun does not know may be a fork's own for one that it does.
+    if len(ours) == len(theirs) and ours != theirs and set(theirs) <= TERMS.keys():
+        entries = {e.term: e.model_dump(exclude_defaults=True) for e in settings.observations}
+        value = [entries[name] if len(entries.get(name, ())) > 1 else name for name in theirs]
+        text = f"{', '.join(ours)}, not {', '.join(theirs)}"
+        yield _Difference("observations", "term_order", text, value)
     for key in SCALE_KEYS.values():
         mine, recorded = getattr(settings, key), witness.values.get(key, [])
         if not mine or witness.sources.get(key, ("",))[0] != str(witness.file):
             continue  # older metadata records no scales
         sizes = {len(mine), np.size(recorded)} - {1}
         if len(sizes) < 2 and (np.abs(mine - np.array(recorded)) > 0.001).any():
-            yield key, "observation_scale", f"{mine[:3]}, not {recorded}", recorded
+            yield _Difference(key, "observation_scale", f"{mine[:3]}, not {recorded}", recorded)
 
 
 def _rounding(values: np.ndarray) -> np.ndarray:

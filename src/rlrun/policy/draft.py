@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ import numpy as np
 from pydantic import ValidationError
 
 from rlrun.errors import InputError, bad_input, nearest
-from rlrun.policy.settings import Entry, Settings
+from rlrun.policy.settings import Entry, HeldJoint, Settings
 
 OVERRIDDEN = "--set"
+AS_TRAINED = "the value used in training"
 
 
 @dataclass
@@ -30,6 +32,11 @@ class Draft:
     questions: dict[str, InputError] = field(default_factory=dict)  # raised unless overridden
     witness: Draft | None = None  # a second description of the same policy, to check against
 
+    @property
+    def is_native(self) -> bool:
+        """Written in these settings, and not translated into them."""
+        return self.producer in ("rl_sar", "rlrun")
+
     def put(self, key: str, value: Any, origin: Path | str, its_field: str = "") -> None:
         self.values[key] = value
         self.sources[key] = (str(origin), its_field or key)
@@ -39,8 +46,19 @@ class Draft:
         for key, value in values.items():
             self.put(key, value, f"{self.producer}'s convention")
 
+    def is_overridden(self, key: str) -> bool:
+        return self.sources.get(key, ("",))[0] == OVERRIDDEN
+
+    def locate(self, key: str) -> Path:
+        """The file that a setting names. An override may also name it as the shell would."""
+        name = str(self.values[key])
+        path = self.file.parent / name
+        if self.is_overridden(key) and (name.startswith("./") or not path.exists()):
+            path = Path(name) if Path(name).exists() else path
+        return path.parent.resolve() / path.name if ".." in path.parts else path
+
     def error(
-        self, key: str, *, found: str, expected: str, fix: str, kind: str = "load"
+        self, key: str, found: str, expected: str, fix: str = "correct it", kind: str = "load"
     ) -> InputError:
         """An error that points at where the user wrote this setting."""
         top = key.partition(".")[0]
@@ -48,11 +66,20 @@ class Draft:
         where = key if its_field == top else f"{its_field} (read as {key})"
         return bad_input(file, where, found=found, expected=expected, fix=fix, kind=kind)
 
+    def missing(self, key: str, expected: str, hint: str, kind: str = "load") -> InputError:
+        return self.error(key, "nothing", expected, f"add it, or pass --set {key}={hint}", kind)
+
     def overridden(self, overrides: Mapping[str, Any]) -> Draft:
         """A copy with settings replaced. A dotted key reaches inside one; None removes it."""
         draft = copy.copy(self)
         draft.values, draft.sources = copy.deepcopy(self.values), dict(self.sources)
         draft.notes, draft.questions = list(self.notes), dict(self.questions)
+        if (
+            "motion_file" in overrides
+        ):  # what a producer fixes for its own file may not suit another
+            for key in ("motion_fps", "motion_joint_order"):
+                if draft.sources.get(key, ("",))[0].endswith("convention"):
+                    draft.values.pop(key, None)
         for key, value in overrides.items():
             path = key.split(".")
             if path[0] not in Settings.model_fields and path[0] not in draft.values:
@@ -60,10 +87,9 @@ class Draft:
                 raise bad_input(
                     OVERRIDDEN, key, found="an unknown key", expected="a setting", fix=fix
                 )
+            plain = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
             try:
-                _assign(
-                    draft.values, path, np.asarray(value).tolist() if _is_numpy(value) else value
-                )
+                _assign(draft.values, path, os.fspath(plain) if isinstance(plain, Path) else plain)
             except (LookupError, TypeError, ValueError):
                 expected = "a path such as rl_kp.3 or observations.gait_phase.params.period"
                 fix = "`rlrun import` writes out every setting"
@@ -80,29 +106,33 @@ class Draft:
         try:
             return Settings.model_validate({k: v for k, v in self.values.items() if v is not None})
         except ValidationError as error:
-            # A misspelt key also shows as a missing one; the misspelling is the cause.
-            problems = sorted(error.errors(), key=lambda p: p["type"] != "extra_forbidden")
-            raise self._explain(problems[0]) from None
+            raise self._explain(error.errors()) from None
 
-    def _explain(self, problem: Mapping[str, Any]) -> InputError:
-        where = [str(part) for part in problem["loc"] if "[" not in str(part)]
-        key = ".".join(where)
-        if problem["type"] in ("extra_forbidden", "invalid_key"):
-            known = Settings.model_fields if len(where) == 1 else Entry.model_fields
-            fix = (
-                f"did you mean {nearest(where[-1], known)!r}? If unused, --set {key}=null drops it"
-            )
-            return self.error(key, found="an unknown key", expected="a setting", fix=fix)
-        if problem["type"] == "missing":
-            fix = f"add it, or pass --set {key}=VALUE"
-            return self.error(key, found="nothing", expected="the value used in training", fix=fix)
-        expected = problem["msg"].removeprefix("Input should be ").removeprefix("Value error, ")
-        found = repr(problem["input"])[:200]
-        return self.error(key, found=found, expected=expected, fix="correct it")
+    def _explain(self, problems: Sequence[Mapping[str, Any]]) -> InputError:
+        # A misspelt key also shows as a missing one; the misspelling is the cause.
+        unknown = [_key(p) for p in problems if p["type"] in ("extra_forbidden", "invalid_key")]
+        if unknown:
+            parent, _, name = unknown[0].rpartition(".")
+            model = HeldJoint if parent.startswith("held_") else Entry if parent else Settings
+            flags = " ".join(f"--set {key}=null" for key in unknown)
+            fix = f"did you mean {nearest(name, model.model_fields)!r}? If unused, pass {flags}"
+            others = f", as are {', '.join(unknown[1:])}" * (len(unknown) > 1)
+            return self.error(unknown[0], f"an unknown key{others}", "a setting", fix)
+        if problems[0]["type"] == "missing":
+            return self.missing(_key(problems[0]), AS_TRAINED, "VALUE")
+        return self.error(*describe(problems[0]))
 
 
-def _is_numpy(value: Any) -> bool:
-    return isinstance(value, np.ndarray | np.generic)
+def _key(problem: Mapping[str, Any]) -> str:
+    return ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
+
+
+def describe(problem: Mapping[str, Any]) -> tuple[str, str, str]:
+    """One of pydantic's findings as the key, what was found, and what was expected."""
+    if problem["type"] == "missing":
+        return _key(problem), "nothing", AS_TRAINED
+    expected = problem["msg"].removeprefix("Input should be ").removeprefix("Value error, ")
+    return _key(problem), repr(problem["input"])[:200], expected
 
 
 def _assign(node: Any, path: list[str], value: Any) -> None:

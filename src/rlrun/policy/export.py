@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import shutil
+import os
 import tempfile
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -11,71 +12,61 @@ import yaml
 
 from rlrun.errors import bad_input
 from rlrun.policy.graph import external_files
+from rlrun.policy.motion import column_orders
 from rlrun.policy.settings import FORMAT_VERSION, Settings
-from rlrun.policy.spec import PolicySpec
+from rlrun.policy.spec import PER_ACTION, PER_JOINT, PolicySpec
+
+# Names replace the mappings, and the other two have no effect.
+_LEFT_OUT = {"joint_mapping", "motion_joint_mapping", "joint_controller_names", "debug_print_obs"}
 
 
 def native_files(spec: PolicySpec) -> dict[str, Path | bytes]:
     """The folder's contents by file name: config.yaml, the weights and the motion."""
     network = spec.wiring.path
-    files: dict[str, Path | bytes] = {}
-    values = spec.settings.model_dump(exclude_defaults=True)
-    values |= {
-        "model_name": "policy.onnx",
-        "joint_names": list(spec.joints),
-        "robot": spec.robot.name,
-    }
-    for key in ("joint_mapping", "joint_controller_names", "debug_print_obs"):
-        values.pop(key, None)
-    files["policy.onnx"] = network
-    files |= {
-        file.resolve().relative_to(network.resolve().parent).as_posix(): file
-        for file in external_files(network)
-    }
+    files: dict[str, Path | bytes] = {"policy.onnx": network}
+    files |= {os.path.relpath(file, network.parent): file for file in external_files(network)}
+    values = spec.settings.model_dump(exclude_defaults=True, exclude=_LEFT_OUT)
+    values |= {"format_version": FORMAT_VERSION, "robot": spec.robot.name}
+    values |= {"model_name": "policy.onnx", "joint_names": list(spec.joints)}
     if motion := spec.motion:
-        name = (
-            "policy.onnx"
-            if motion.path.resolve() == network.resolve()
-            else f"motion{motion.path.suffix}"
-        )
+        name = "policy.onnx" if motion.path.samefile(network) else f"motion{motion.path.suffix}"
         files[name] = motion.path
-        values.pop("motion_joint_mapping", None)
-        values |= {
-            "motion_file": name,
-            "motion_fps": motion.fps,
-            "motion_joint_order": list(motion.columns),
-        }
-    plain = _plain(values | {"format_version": FORMAT_VERSION})
-    ordered = {key: plain[key] for key in Settings.model_fields if key in plain}
-    document = {f"{spec.robot.name}/{spec.name}": ordered}
-    text = yaml.safe_dump(
-        document, sort_keys=False, default_flow_style=None, width=100, allow_unicode=True
-    )
-    return {"config.yaml": text.encode(), **files}
+        orders = {order: key for key, order in column_orders(len(motion.columns)).items()}
+        order = orders.get(motion.columns, list(motion.columns))
+        values |= {"motion_file": name, "motion_fps": motion.fps, "motion_joint_order": order}
+    text = "".join(_lines(spec, key, values[key]) for key in Settings.model_fields if key in values)
+    top = yaml.safe_dump({f"{spec.robot.name}/{spec.name}": 0}, allow_unicode=True)[:-3]
+    return {"config.yaml": f"{top}\n{textwrap.indent(text, '  ')}".encode(), **files}
 
 
-def _plain(values: dict[str, Any]) -> dict[str, Any]:
-    """Use the short forms: a bare term name, and one number for a list of one."""
-    values["observations"] = [
-        entry["term"] if len(entry) == 1 else entry for entry in values["observations"]
-    ]
-    for holder in (values, *(entry for entry in values["observations"] if isinstance(entry, dict))):
-        for key, value in holder.items():
-            if isinstance(value, list) and len(value) == 1 and isinstance(value[0], float):
-                holder[key] = value[0]
-    return values
+def _lines(spec: PolicySpec, key: str, value: Any) -> str:
+    """A line for each term, and for each joint where the joints differ."""
+    if key == "observations":
+        items = [_flow(entry["term"] if len(entry) == 1 else entry) for entry in value]
+    elif key == "joint_names":
+        items = value
+    elif key in PER_JOINT + PER_ACTION and len(set(value)) > 1:
+        names = spec.joints if key in PER_JOINT else [spec.joints[joint] for joint in spec.driven]
+        items = [
+            f"{_flow(number):<8}  # {name}" for number, name in zip(value, names, strict=False)
+        ]
+    else:
+        return f"{key}: {_flow(value)}\n"
+    return f"{key}:\n" + "".join(f"  - {item}\n" for item in items)
+
+
+def _flow(value: Any) -> str:
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], float):
+        (value,) = value  # one number stands for all
+    text = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=10**6)
+    return text.strip()[1:-1]
 
 
 def check_unused(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         found, expected = "something already there", "a new or empty folder"
-        raise bad_input(
-            folder,
-            "OUT_DIR",
-            found=found,
-            expected=expected,
-            fix="choose another; nothing was written",
-        )
+        fix = "choose another; nothing was written"
+        raise bad_input(folder, "OUT_DIR", found=found, expected=expected, fix=fix)
 
 
 def write_native(spec: PolicySpec, folder: Path) -> None:
@@ -86,8 +77,6 @@ def write_native(spec: PolicySpec, folder: Path) -> None:
         for name, content in native_files(spec).items():
             target = Path(staging, name)
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(content) if isinstance(content, bytes) else shutil.copyfile(
-                content, target
-            )
+            target.write_bytes(content if isinstance(content, bytes) else content.read_bytes())
         for item in Path(staging).iterdir():
             item.rename(folder / item.name)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.errors import InputError, bad_input
-from rlrun.files import MEGABYTE, check_file
+from rlrun.files import MEGABYTE, check_file, stamp
 from rlrun.robots.state import Array
 
 MAX_NETWORK_BYTES = 512 * MEGABYTE
@@ -45,12 +45,11 @@ def _schema() -> Any:
 def read_graph(path: Path) -> Any:
     """The file's ModelProto, without external data. Callers share it: do not change it."""
     check_file(path, MAX_NETWORK_BYTES)
-    status = path.stat()
-    return _parse(path.absolute(), status.st_size, status.st_mtime_ns)
+    return _parse(path, stamp(path))
 
 
 @lru_cache(maxsize=2)
-def _parse(path: Path, size: int, modified: int) -> Any:
+def _parse(path: Path, _stamp: tuple[int, ...]) -> Any:
     from google.protobuf.message import DecodeError
 
     try:
@@ -62,7 +61,7 @@ def _parse(path: Path, size: int, modified: int) -> Any:
     raise bad_input(
         path,
         "contents",
-        found=f"{size} bytes that are cut short, or are not ONNX",
+        found=f"{path.stat().st_size} bytes that are cut short, or are not ONNX",
         expected="a whole ONNX model",
         fix="copy or export the file again",
     )
@@ -190,7 +189,8 @@ def _extent(path: Path, tensor: Any) -> tuple[Path, int]:
     file = path.parent / name
     # Resolved on both sides: download caches link a model and its data into one other folder.
     folders = (path.parent.resolve(), path.resolve().parent)
-    inside = "\0" not in name and any(file.resolve().is_relative_to(f) for f in folders)
+    plain = "\0" not in name and ".." not in Path(name).parts and not Path(name).is_absolute()
+    inside = plain and any(file.resolve().is_relative_to(f) for f in folders)
     if not (inside and offset.isdecimal() and length.isdecimal()):
         raise bad_input(
             path,

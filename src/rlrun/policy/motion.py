@@ -10,16 +10,17 @@ from typing import Literal
 
 import numpy as np
 
+from rlrun.files import stamp
 from rlrun.policy.clip import Clip, sample
 from rlrun.policy.draft import Draft
 from rlrun.policy.settings import Settings
 from rlrun.robots import rotations
+from rlrun.robots.legs import TORSO_POSITION
 from rlrun.robots.robot import ROBOTS, load_robot, sdk_joint_names
 from rlrun.robots.state import Array
 
 WAIST_SLOTS = [12, 13, 14]  # yaw, roll, pitch
 MAX_STEPS = 2_000_000  # eleven hours at 50 Hz
-_TORSO_IN_WAIST = np.array([-0.0039635, 0.0, 0.044])  # m
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +46,13 @@ class Motion:
 
 
 def load_motion(draft: Draft, settings: Settings, joints: tuple[str, ...]) -> Motion:
-    path = draft.file.parent / str(settings.motion_file)
-    stamp = path.stat().st_mtime_ns if path.exists() else 0
-    clip, evident = _read(path, settings.motion_quaternion, stamp)
+    path = draft.locate("motion_file")
+    clip, evident = _read(path, settings.motion_quaternion, stamp(path))
     columns = _columns(draft, settings, joints, clip, evident)
+    # Only rl_sar's format has a rate for a CSV: one row per policy step.
+    if path.suffix != ".onnx" and not (clip.fps or settings.motion_fps or draft.is_native):
+        expected = f"the frame rate used in training, since {path.name} records none"
+        raise draft.missing("motion_fps", expected, "RATE", "motion_rate")
     fps = settings.motion_fps or clip.fps or 1 / settings.period
     if clip.fps and not math.isclose(clip.fps, fps, rel_tol=1e-3):
         draft.notes.append(
@@ -57,9 +61,7 @@ def load_motion(draft: Draft, settings: Settings, joints: tuple[str, ...]) -> Mo
         )
     if settings.waist_joint_indices != WAIST_SLOTS[: len(settings.waist_joint_indices)]:
         found, expected = str(settings.waist_joint_indices), f"{WAIST_SLOTS}, or [12] for yaw alone"
-        raise draft.error(
-            "waist_joint_indices", found=found, expected=expected, fix="use SDK slots"
-        )
+        raise draft.error("waist_joint_indices", found, expected, "use SDK slots")
 
     played = sample(_with_velocities(clip, fps, settings), *_timing(draft, settings, clip, fps))
     slots = [sdk_joint_names().index(name) for name in columns]
@@ -90,12 +92,18 @@ def load_motion(draft: Draft, settings: Settings, joints: tuple[str, ...]) -> Mo
 
 @lru_cache(maxsize=2)  # a diagnosis builds many variants of one export
 def _read(
-    path: Path, quaternion: Literal["xyzw", "wxyz"] | None, _modified: int
+    path: Path, quaternion: Literal["xyzw", "wxyz"] | None, _stamp: object
 ) -> tuple[Clip, tuple[str, ...] | None]:
     from rlrun.policy.clips import joint_order, read_clip
 
     clip = read_clip(path, quaternion)
     return clip, joint_order(clip)
+
+
+def column_orders(count: int) -> dict[str, tuple[str, ...]]:
+    """The usual orders of a motion with this many joints, as `motion_joint_order` names them."""
+    robot = next(robot for robot in map(load_robot, ROBOTS) if robot.joints == count)
+    return {"sdk": robot.joint_names, "isaac_lab": robot.isaac_lab_names}
 
 
 def _columns(
@@ -106,47 +114,43 @@ def _columns(
     evident: tuple[str, ...] | None,
 ) -> tuple[str, ...]:
     """Name the file's joint columns: by setting, else by its format's convention or contents."""
-    count, file, order = (
-        clip.joint_pos.shape[1],
-        Path(str(settings.motion_file)),
+    count, file = clip.joint_pos.shape[1], Path(str(settings.motion_file))
+    known = column_orders(count) | {"policy": joints}
+    kind, order, mapping = (
+        "motion_joint_order",
         settings.motion_joint_order,
+        settings.motion_joint_mapping,
     )
-    robot = next((r for r in map(load_robot, ROBOTS) if r.joints == count), load_robot("g1_29"))
-    known = {"sdk": robot.joint_names, "isaac_lab": robot.isaac_lab_names, "policy": joints}
-    key = "motion_joint_order"
+    ask = "pass --set motion_joint_order=sdk or =isaac_lab, as the file was written"
     if order:
         columns = known[order] if isinstance(order, str) else tuple(order)
-    elif (mapping := settings.motion_joint_mapping) is not None:
-        key = "motion_joint_mapping"
+    elif mapping is not None:
         if len(set(mapping)) != len(joints) or max(mapping) >= count:
-            expected = f"{len(joints)} different columns below {count}"
-            raise draft.error(key, found=str(mapping), expected=expected, fix="correct it")
+            expected = f"{len(joints)} different columns of the {count} in {file.name}, from 0"
+            raise draft.error(
+                "motion_joint_mapping", str(mapping), expected, f"correct it, or {ask}", kind
+            )
         mapped = dict(zip(mapping, joints, strict=False))
-        others = (name for name in robot.joint_names if name not in joints)
+        others = (name for name in known["sdk"] if name not in joints)
         columns = tuple(mapped.get(column) or next(others) for column in range(count))
-        borrowed = draft.sources.get(key, ("", key))[1] != key
-        if borrowed and count > len(joints) and evident != columns:
-            slots = [robot.joint_names.index(name) for name in joints]
+    elif clip.joint_names or file.suffix == ".npz":
+        columns = evident or ()
+    elif draft.is_native and len(settings.joint_names) == 23 > max(settings.joint_mapping or [23]):
+        columns = tuple(settings.joint_names)  # rl_sar takes joint_mapping as the columns
+        if count != len(columns):
+            slots = [known["sdk"].index(name) for name in joints]
             found = f"indices of {len(joints)} joints, used for the {count} columns of {file.name}"
             fix = f"add motion_joint_mapping: {slots}, if the file is in SDK order"
-            raise draft.error(
-                key, found=found, expected="each joint's column", fix=fix, kind="motion_joint_order"
-            )
-    elif clip.joint_names or (count != 29 or file.suffix == ".npz"):
-        columns = clip.joint_names or evident or ()
+            raise draft.error("joint_mapping", found, "each joint's column", fix, kind)
     else:
-        columns = robot.joint_names
+        columns = known["sdk"] if count == 29 else evident or ()
     if len(set(columns) & set(sdk_joint_names())) != count or len(columns) != count:
-        raise draft.error(
-            key,
-            found=f"{len(columns)} joints" if columns else "nothing that tells the columns' order",
-            expected=f"the order of the {count} joint columns in {file.name}",
-            fix="pass --set motion_joint_order=sdk or =isaac_lab, as the file was written",
-            kind="motion_joint_order",
-        )
+        found = f"{len(columns)} joints" if columns else "nothing that tells the columns' order"
+        expected = f"the order of the {count} joint columns in {file.name}"
+        raise draft.error("motion_joint_order", found, expected, ask, kind)
     if missing := [name for name in joints if name not in columns]:
         found, fix = f"no column for {', '.join(missing)}", "use the motion that it was trained on"
-        raise draft.error("motion_file", found=found, expected="all the policy's joints", fix=fix)
+        raise draft.error("motion_file", found, "all the policy's joints", fix)
     if evident and evident != columns:
         name = next((name for name, names in known.items() if names == evident), list(evident))
         draft.notes.append(
@@ -174,9 +178,7 @@ def _timing(draft: Draft, settings: Settings, clip: Clip, fps: float) -> tuple[A
         found = f"from {start:g} s to {end:g} s, of {frames} frames at {fps:g} fps"
         expected = f"1 to {MAX_STEPS} policy steps"
         fix = "correct motion_start, motion_end or motion_fps"
-        raise draft.error(
-            "motion_start", found=found, expected=expected, fix=fix, kind="motion_rate"
-        )
+        raise draft.error("motion_start", found, expected, fix, "motion_rate")
     exact = (start + np.maximum(np.arange(steps) - settings.motion_lag, 0) * settings.period) * fps
     stretched = exact * (frames - 1) / frames  # N frames are taken to last N / fps
     if settings.motion_sampling == "nearest":
@@ -192,7 +194,7 @@ def _timing(draft: Draft, settings: Settings, clip: Clip, fps: float) -> tuple[A
 def _torso(clip: Clip, joint_pos: Array) -> tuple[Array, Array]:
     yaw, roll, pitch = joint_pos[:, WAIST_SLOTS].T
     quat = rotations.multiply(clip.root_quat, rotations.about(rotations.Z, yaw))
-    pos = clip.root_pos + rotations.rotate(quat, _TORSO_IN_WAIST)
+    pos = clip.root_pos + rotations.rotate(quat, np.array(TORSO_POSITION))
     quat = rotations.multiply(quat, rotations.about(rotations.X, roll))
     quat = rotations.multiply(quat, rotations.about(rotations.Y, pitch))
     return (

@@ -37,14 +37,8 @@ def read_trace(path: Path, policy: Policy) -> dict[str, Array]:
             path, "contents", found=str(error), expected="an NPZ of numbers", fix=_FIX
         ) from None
     needs = policy.spec.needs
-    required = [
-        "q",
-        "dq",
-        "quat",
-        "gyro",
-        *(needs & _WIDTHS.keys()),
-        *["command"] * ("velocity" in needs),
-    ]
+    required = ["q", "dq", "quat", "gyro", *(needs & _WIDTHS.keys())]
+    required += ["command"] * ("velocity" in needs)
     missing = [key for key in required if key not in trace]
     if missing or not trace.keys() & OUTPUTS:
         expected = f"{', '.join(required)}, and some of {', '.join(OUTPUTS)}"

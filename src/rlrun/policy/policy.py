@@ -43,14 +43,11 @@ class Policy:
         self.stance, self.command = JointCommand(robot.joints), JointCommand(robot.joints)
         self.stance.q[:] = robot.default_dof_pos
         self.stance.kp[:], self.stance.kd[:] = robot.fixed_kp, robot.fixed_kd
-        for name, held in spec.settings.held_joints.items():
-            if name in robot.joint_names:
-                self.stance.q[robot.joint_names.index(name)] = held.q
         self._place(self.stance.q, spec.default_pos)
         self.command.values[:] = self.stance.values
-        for name, held in spec.settings.held_joints.items():
-            if name in robot.joint_names:
-                joint = robot.joint_names.index(name)
+        for joint, name in enumerate(robot.joint_names):
+            if held := spec.settings.held_joints.get(name):
+                self.stance.q[joint] = self.command.q[joint] = held.q
                 self.command.kp[joint], self.command.kd[joint] = held.kp, held.kd
         self._place(self.command.kp, spec.per_joint("rl_kp"))
         self._place(self.command.kd, spec.per_joint("rl_kd"))
@@ -62,8 +59,8 @@ class Policy:
     def _place(self, row: Array, values: Array, joints: Array | None = None) -> None:
         """Copy values of the policy's joints to where the robot has those joints."""
         names = self.robot.joint_names
-        for joint, value in zip(
-            range(len(values)) if joints is None else joints, values, strict=True
+        for joint, value in (
+            enumerate(values) if joints is None else zip(joints, values, strict=True)
         ):
             if self.spec.joints[joint] in names:
                 row[names.index(self.spec.joints[joint])] = value
@@ -76,17 +73,13 @@ class Policy:
         self._matrix = np.zeros((self.robot.joints, count + 1))
         self._place(self._matrix[:, :-1], np.diag(spec.per_joint("action_scale")), spec.driven)
         default = spec.per_joint("default_dof_pos")[spec.driven]
-        bias = default - spec.default_pos[spec.driven]
+        offset = spec.per_joint("action_offset", default) - default + spec.default_pos[spec.driven]
         self._matrix[:, -1] = self.stance.q
-        self._place(
-            self._matrix[:, -1], spec.per_joint("action_offset", default) - bias, spec.driven
-        )
+        self._place(self._matrix[:, -1], offset, spec.driven)
         self._action_bounds = self._target_bounds = None
         if settings.clip_actions_lower:
-            self._action_bounds = (
-                spec.per_joint("clip_actions_lower"),
-                spec.per_joint("clip_actions_upper"),
-            )
+            lower, upper = map(spec.per_joint, ("clip_actions_lower", "clip_actions_upper"))
+            self._action_bounds = lower, upper
         if settings.clip_targets_lower:
             lower, upper = np.full((2, self.robot.joints), [[-np.inf], [np.inf]])
             self._place(lower, spec.per_joint("clip_targets_lower"), spec.driven)
@@ -98,10 +91,8 @@ class Policy:
         joints = (self.robot.joints,)
         for field, shape in (("q", joints), ("dq", joints), ("quat", (4,)), ("gyro", (3,))):
             if getattr(state, field).shape != shape:
-                found, expected = (
-                    f"shape {getattr(state, field).shape}",
-                    f"{shape} for {self.robot.name}",
-                )
+                found = f"shape {getattr(state, field).shape}"
+                expected = f"{shape} for {self.robot.name}"
                 fix = "give the robot's joints in SDK order, gaps closed"
                 raise bad_input("RobotState", field, found=found, expected=expected, fix=fix)
         self._check_estimates(state)

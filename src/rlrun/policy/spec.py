@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from rlrun.errors import bad_input, nearest
-from rlrun.policy.crosscheck import cross_check
+from rlrun.policy.crosscheck import cross_check, find_witness
 from rlrun.policy.draft import Draft
 from rlrun.policy.layout import Block, Span, check_terms, lay_out, resolve_blocks
 from rlrun.policy.motion import Motion, load_motion
@@ -23,24 +23,10 @@ from rlrun.robots.state import Array, RobotState
 
 TILT_LIMIT = 1.0  # rad
 _TILT_MARGIN = 0.45  # beyond the reference's own tilt, rad
-_PER_JOINT = (
-    "default_dof_pos",
-    "rl_kp",
-    "rl_kd",
-    "fixed_kp",
-    "fixed_kd",
-    "torque_limits",
-    "encoder_bias",
-    "motion_joint_mapping",
-)
-_PER_ACTION = (
-    "action_scale",
-    "action_offset",
-    "clip_actions_lower",
-    "clip_actions_upper",
-    "clip_targets_lower",
-    "clip_targets_upper",
-)
+_CLIPS = [f"clip_{kind}_{end}" for kind in ("actions", "targets") for end in ("lower", "upper")]
+_GAINS = ("rl_kp", "rl_kd", "fixed_kp", "fixed_kd")
+PER_JOINT = ("default_dof_pos", *_GAINS, "torque_limits", "encoder_bias", "motion_joint_mapping")
+PER_ACTION = ("action_scale", "action_offset", *_CLIPS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +66,7 @@ class PolicySpec:
 
     def per_joint(self, key: str, otherwise: Array | float = 0.0) -> Array:
         """A per-joint or per-action setting at its full length."""
-        count = len(self.driven) if key in _PER_ACTION else len(self.joints)
+        count = len(self.driven) if key in PER_ACTION else len(self.joints)
         return np.broadcast_to(getattr(self.settings, key) or otherwise, count).astype(float)
 
 
@@ -103,53 +89,39 @@ def build_spec(draft: Draft) -> PolicySpec:
     robot = _robot(draft, settings, joints)
     driven = _check_counts(draft, settings, joints)
     check_terms(draft, settings)
-    cross_check(draft, settings, joints)
     needs = {need for entry in settings.observations for need in TERMS[entry.term].needs}
     motion = load_motion(draft, settings, joints) if settings.motion_file else None
     duration = settings.motion_length or (len(motion) * settings.period if motion else math.inf)
     if "motion" in needs and not motion:
-        expected, fix = "the motion that the policy tracks", "pass --set motion_file=FILE"
-        raise draft.error("motion_file", found="nothing", expected=expected, fix=fix)
+        raise draft.missing("motion_file", "the motion that the policy tracks", "FILE")
     if "duration" in needs and duration == math.inf:
         expected = "the length of the clip in training, which the phase term divides by"
-        fix = "add it to the config, or pass --set motion_length=SECONDS"
-        raise draft.error("motion_length", found="nothing", expected=expected, fix=fix)
+        raise draft.missing("motion_length", expected, "SECONDS")
 
     bias = np.array(settings.encoder_bias if settings.use_encoder_bias else 0.0)
     default_pos = np.broadcast_to(settings.default_dof_pos, len(joints)) - bias
     probe = probe_step(robot, len(driven), settings.period, duration, motion)
     blocks = resolve_blocks(draft, settings, default_pos, probe)
-    wiring = wire(draft, settings, _onnx_file(draft, settings, blocks))
+    wiring = wire(draft, settings, _onnx_file(draft.locate("model_name"), blocks))
     if wiring.actions != len(driven):
-        raise draft.error(
-            "joint_names" if settings.joint_mapping is None else "joint_mapping",
-            found=f"{len(driven)} driven joints",
-            expected=f"{wiring.actions}, as many as {wiring.path.name} has actions",
-            fix="use the network and the settings of one training run, for one robot",
-        )
+        key = "joint_names" if settings.joint_mapping is None else "joint_mapping"
+        expected = f"{wiring.actions}, as many as {wiring.path.name} has actions"
+        fix = "use the network and the settings of one training run, for one robot"
+        raise draft.error(key, f"{len(driven)} driven joints", expected, fix)
+    draft.witness = find_witness(draft, wiring.path)
     spans = lay_out(draft, settings, blocks, wiring)
+    cross_check(draft, settings, joints)
     return PolicySpec(
-        draft,
-        settings,
-        robot,
-        joints,
-        default_pos,
-        driven,
-        wiring,
-        tuple(blocks),
-        tuple(spans),
-        motion,
-        duration,
+        draft, settings, robot, joints, default_pos, driven, wiring, blocks, spans, motion, duration
     )
 
 
-def _onnx_file(draft: Draft, settings: Settings, blocks: list[Block]) -> Path:
-    path = draft.file.parent / settings.model_name
-    if path.suffix == ".onnx":
+def _onnx_file(path: Path, blocks: tuple[Block, ...]) -> Path:
+    if path.suffix.lower() == ".onnx":
         return path
     from rlrun.policy.torchscript import to_onnx
 
-    return to_onnx(path, sum(block.width * len(block.ages) for block in blocks))
+    return to_onnx(path, sum(block.size for block in blocks))
 
 
 def _joints(draft: Draft, settings: Settings) -> tuple[str, ...]:
@@ -158,9 +130,7 @@ def _joints(draft: Draft, settings: Settings) -> tuple[str, ...]:
     key, joints = "joint_names", names
     if mapping and max(mapping) >= max(len(names), len(sdk)):
         expected = f"indices into joint_names, or SDK slots below {len(sdk)}"
-        raise draft.error(
-            "joint_mapping", found=str(max(mapping)), expected=expected, fix="correct it"
-        )
+        raise draft.error("joint_mapping", str(max(mapping)), expected)
     if mapping and max(mapping) >= len(names):
         key, joints = "joint_mapping", [sdk[slot] for slot in mapping]
         misnamed = [name for name in names if name not in joints]
@@ -177,14 +147,9 @@ def _joints(draft: Draft, settings: Settings) -> tuple[str, ...]:
         if name not in sdk:
             fix = f"did you mean {nearest(name, sdk)!r}? An export for another robot cannot run"
             where = key if name in joints else "held_joints"
-            raise draft.error(
-                where, found=repr(name), expected="a joint of the Unitree G1", fix=fix
-            )
+            raise draft.error(where, repr(name), "a joint of the Unitree G1", fix)
         if joints.count(name) + (name in settings.held_joints) > 1:
-            found, expected = f"{name} repeated", "each joint once"
-            raise draft.error(
-                key, found=found, expected=expected, fix="correct it", kind="joint_order"
-            )
+            raise draft.error(key, f"{name} repeated", "each joint once", kind="joint_order")
     return tuple(joints)
 
 
@@ -194,19 +159,22 @@ def _robot(draft: Draft, settings: Settings, joints: tuple[str, ...]) -> Robot:
         return same[0] if same else load_robot("g1_29")
     if settings.robot not in ROBOTS:
         fix = "an export for another robot cannot run"
-        raise draft.error(
-            "robot", found=repr(settings.robot), expected=" or ".join(ROBOTS), fix=fix
-        )
-    return load_robot(settings.robot)
+        raise draft.error("robot", repr(settings.robot), " or ".join(ROBOTS), fix)
+    robot = load_robot(settings.robot)
+    if len(joints) == robot.joints and (alien := [n for n in joints if n not in robot.joint_names]):
+        found = f"{', '.join(alien)}, which {robot.name} lacks"
+        expected = ", ".join(name for name in robot.joint_names if name not in joints)
+        fix = "correct joint_names or joint_mapping; if it is for 29 joints, --set robot=g1_29"
+        raise draft.error("joint_names", found, expected, fix, "joint_order")
+    return robot
 
 
 def _check_counts(draft: Draft, settings: Settings, joints: tuple[str, ...]) -> Array:
     """Check every list's length against the joints, and return the joint of each action."""
     driven = list(range(len(joints))) if settings.action_joints is None else settings.action_joints
     if not driven or len(set(driven)) < len(driven) or max(driven) >= len(joints):
-        expected = f"different indices below {len(joints)}"
-        raise draft.error("action_joints", found=str(driven), expected=expected, fix="correct it")
-    counts = dict.fromkeys(_PER_JOINT, len(joints)) | dict.fromkeys(_PER_ACTION, len(driven))
+        raise draft.error("action_joints", str(driven), f"different indices below {len(joints)}")
+    counts = dict.fromkeys(PER_JOINT, len(joints)) | dict.fromkeys(PER_ACTION, len(driven))
     if not settings.use_encoder_bias:
         del counts["encoder_bias"]
     wrong = {}
@@ -230,12 +198,6 @@ def _check_counts(draft: Draft, settings: Settings, joints: tuple[str, ...]) -> 
     for kind in ("clip_actions", "clip_targets"):
         lower, upper = getattr(settings, f"{kind}_lower"), getattr(settings, f"{kind}_upper")
         if bool(lower) != bool(upper) or np.greater(lower, upper).any():
-            found, expected = f"{lower} to {upper}", "lower bounds under upper ones, or both empty"
-            raise draft.error(
-                f"{kind}_lower",
-                found=found,
-                expected=expected,
-                fix="correct them",
-                kind="action_clip",
-            )
+            expected = "lower bounds under upper ones, or both empty"
+            raise draft.error(f"{kind}_lower", f"{lower} to {upper}", expected, kind="action_clip")
     return np.array(driven)

@@ -10,11 +10,11 @@ import numpy as np
 from rlrun.policy import graph
 from rlrun.policy.clip import Clip
 from rlrun.policy.clips.checks import Fields, QuaternionOrder
+from rlrun.robots.legs import TORSO_POSITION
 from rlrun.robots.rotations import X, Y, Z, about, inverse, multiply, rotate
 from rlrun.robots.state import Array
 
 PELVIS, TORSO = "pelvis", "torso_link"
-TORSO_OFFSET = np.array([-0.0039635, 0.0, 0.044])  # from the pelvis with the waist straight, m
 STANDING = (0.0, 0.0, 0.76)  # the pelvis of a motion that records no position, m
 
 
@@ -23,7 +23,8 @@ def read_embedded(path: Path, quaternion: QuaternionOrder | None) -> Clip:
     fields, metadata = Fields(path, tables), graph.metadata(path)
     if tables.get("joint_pos") is None:
         found, expected = "a network with no motion inside", "a joint_pos table, by time_step"
-        raise fields.refuse("outputs", found, expected, "name the motion's own file instead")
+        fix = "name the motion's own file instead; for a policy, with --set motion_file=FILE"
+        raise fields.refuse("outputs", found, expected, fix)
     joints = fields.joints("joint_pos")
     key = "dof_names" if "dof_names" in metadata else "joint_names"
     names = (
@@ -87,4 +88,6 @@ def _pelvis(
         if joint in angles:
             carrier, quat = quat, multiply(quat, inverse(about(axis, angles[joint])))
     carrier = carrier if "waist_roll_joint" in angles else quat
-    return None if torso_pos is None else torso_pos - rotate(carrier, TORSO_OFFSET), quat
+    return None if torso_pos is None else torso_pos - rotate(
+        carrier, np.array(TORSO_POSITION)
+    ), quat

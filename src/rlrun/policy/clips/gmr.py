@@ -74,6 +74,8 @@ def _unpickle(path: Path) -> dict[str, Any]:
     check_file(path, MAX_MOTION_BYTES)
     data = path.read_bytes()
     try:
+        if b"joblib.numpy_pickle" in data[:1000]:
+            raise ValueError("a joblib file, as PHC, ASAP and PBHC write")
         # The unpickler allocates by the sizes and indices in the file before it checks them.
         for code, argument, _ in pickletools.genops(data):
             if code.name.endswith("PUT") and int(argument or 0) > len(data):

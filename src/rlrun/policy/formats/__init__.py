@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
-from rlrun.errors import InputError, bad_input
-from rlrun.files import read_yaml
+from rlrun.errors import bad_input
+from rlrun.files import folders_of, read_yaml
 from rlrun.policy.draft import Draft
-from rlrun.policy.formats import holosoma, metadata, native
+from rlrun.policy.formats import holosoma, metadata, native, unitree
 from rlrun.policy.network import open_session
 
 _SEARCH_DEPTH = 8
@@ -25,40 +24,18 @@ def read_export(path: Path) -> Draft:
     if path.is_dir():
         path = _main_file(path) or _only_export_under(path)
     if path.suffix in (".yaml", ".yml"):
-        return _read_description(path)
-    if path.exists() and (description := _description_of(path)):
-        return _read_description(description, path)
-    if draft := _read_metadata(path) if path.suffix == ".onnx" else None:
-        return draft
-    found = (
-        "a file that says nothing of how to run it" if path.exists() else "no such file or folder"
-    )
-    fix = _CONSTANTS_IN_CODE if path.exists() else "check the path"
-    raise bad_input(
-        path, "export", found=found, expected="an export's folder, YAML or ONNX file", fix=fix
-    )
+        alias = path.is_symlink() and path.name not in ("config.yaml", "deploy.yaml")
+        return _read_description(path.resolve() if alias else path)
+    found, fix = "no such file or folder", "check the path"
+    if path.exists():
+        if draft := _read_beside(path) or (read_metadata(path) if path.suffix == ".onnx" else None):
+            return draft
+        found, fix = "a file that says nothing of how to run it", _CONSTANTS_IN_CODE
+    expected = "an export's folder, YAML or ONNX file"
+    raise bad_input(path, "export", found=found, expected=expected, fix=fix)
 
 
-def _read_description(path: Path, network: Path | None = None) -> Draft:
-    document = read_yaml(path)
-    if document.keys() & {"joint_ids_map", "step_dt"}:
-        from rlrun.policy.formats import unitree
-
-        draft = unitree.read(path, document, network)
-    elif native.recognises(document):
-        draft = native.read(path, document)
-    else:
-        found = f"the keys {', '.join(map(str, list(document)[:5]))}"
-        expected = "an rl_sar or rlrun config.yaml, or Unitree's deploy.yaml"
-        raise bad_input(path, "top level", found=found, expected=expected, fix=_CONSTANTS_IN_CODE)
-    network = path.parent / str(draft.values.get("model_name"))
-    if network.suffix == ".onnx":
-        with suppress(InputError):  # a bad network is reported once the settings have been checked
-            draft.witness = _read_metadata(network)
-    return draft
-
-
-def _read_metadata(path: Path) -> Draft | None:
+def read_metadata(path: Path) -> Draft | None:
     recorded = open_session(path).get_modelmeta().custom_metadata_map
     if "dof_names" in recorded:
         return holosoma.read(path, recorded)
@@ -67,23 +44,40 @@ def _read_metadata(path: Path) -> Draft | None:
     return None
 
 
-def _description_of(network: Path) -> Path | None:
-    folder = network.resolve().parent
-    if folder.name == "exported" and (deploy := folder.parent / "params/deploy.yaml").is_file():
-        return deploy
-    config = folder / "config.yaml"
-    return (
-        config if config.is_file() and native.names_model(read_yaml(config), network.name) else None
-    )
+def _read_description(path: Path, network: Path | None = None) -> Draft:
+    document = read_yaml(path)
+    if document.keys() & {"joint_ids_map", "step_dt"}:
+        return unitree.read(path, document, network)
+    if native.recognises(document):
+        return native.read(path, document)
+    found = f"the keys {', '.join(map(str, list(document)[:5]))}"
+    expected = "an rl_sar or rlrun config.yaml, or Unitree's deploy.yaml"
+    fix = "pass the folder of one policy" if "FSM" in document else _CONSTANTS_IN_CODE
+    raise bad_input(path, "top level", found=found, expected=expected, fix=fix)
+
+
+def _read_beside(network: Path) -> Draft | None:
+    """The YAML that belongs to a network, if it has one."""
+    for folder, name in zip(
+        folders_of(network), (network.name, network.resolve().name), strict=False
+    ):
+        main = _main_file(folder)
+        if main and main.name == "deploy.yaml" and network.suffix in (".onnx", ".pt"):
+            return _read_description(main, folder / name)
+        if main and native.names_model(read_yaml(main), name):
+            return _read_description(main)
+    return None
 
 
 def _main_file(folder: Path) -> Path | None:
-    beside = folder.resolve().parent if folder.resolve().name in ("exported", "params") else folder
-    for deploy in (beside / "params/deploy.yaml", folder / "deploy.yaml"):
-        if deploy.is_file():
-            return deploy
+    deploys = [folder / "params/deploy.yaml", folder / "deploy.yaml"]
+    for named in folders_of(folder / "deploy.yaml"):
+        deploys += [named.parent / "params/deploy.yaml"] * (named.name == "exported")
+    if deploy := next(filter(Path.is_file, deploys), None):
+        return deploy
+    # The robot's list of states, or a trainer's log of its run, may have this name too.
     config = folder / "config.yaml"
-    return config if config.is_file() and "FSM" not in read_yaml(config) else None
+    return config if config.is_file() and native.recognises(read_yaml(config)) else None
 
 
 def _only_export_under(folder: Path) -> Path:
@@ -91,18 +85,12 @@ def _only_export_under(folder: Path) -> Path:
     if versions and (newest := _main_file(versions[-1].parent)):  # as Unitree's runner chooses
         return newest
     found = list(_exports_under(folder))
-    if len(found) != 1:
-        listing = "".join(f"\n{'':14}{path}" for path in found[:10])
-        raise bad_input(
-            folder,
-            "export",
-            found=f"{len(found)} exports:{listing}"
-            if found
-            else "no config.yaml, deploy.yaml or network",
-            expected="one export",
-            fix="pass the one that you mean" if found else "pass the folder that training exported",
-        )
-    return found[0]
+    if len(found) == 1:
+        return found[0]
+    listing = f"{len(found)} exports:" + "".join(f"\n{'':14}{path}" for path in found[:10])
+    what = listing if found else "no config.yaml, deploy.yaml or network"
+    fix = "pass the one that you mean" if found else "pass the folder that training exported"
+    raise bad_input(folder, "export", found=what, expected="one export", fix=fix)
 
 
 def _exports_under(top: Path) -> Iterator[Path]:

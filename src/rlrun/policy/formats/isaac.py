@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from rlrun.files import folders_of
 from rlrun.policy.draft import Draft
 from rlrun.policy.layout import SCALE_KEYS
 from rlrun.policy.settings import MAX_HISTORY
@@ -35,7 +36,7 @@ _GENERIC_NAME = re.compile(r"v\d+|policy|model|exported|params")
 
 def export_name(path: Path) -> str:
     """The innermost part of the path that says something."""
-    parts = [*path.resolve().parent.parts, path.stem]
+    parts = [*folders_of(path)[0].parts, path.stem]
     return next((part for part in reversed(parts) if not _GENERIC_NAME.fullmatch(part)), "policy")
 
 

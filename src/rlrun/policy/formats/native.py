@@ -5,12 +5,16 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from rlrun.files import read_yaml
+from rlrun.files import folders_of, read_yaml
 from rlrun.policy.draft import Draft
 from rlrun.robots.robot import ROBOTS, load_robot
 
 _MARKS = {"model_name", "observations", "rl_kp", "format_version"}
 _RL_SAR_PERIOD = {"dt": 0.005, "decimation": 4}
+_VERSION_3_TERMS = {
+    "g1_phase": {"term": "gait_phase", "params": {"period": 0.8, "start": 1}},
+    "g1_mimic_phase": "RoboMimic_Deploy/phase",
+}
 
 
 def _split(document: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -23,7 +27,9 @@ def _split(document: dict[str, Any]) -> tuple[str, dict[str, Any]]:
 
 
 def recognises(document: dict[str, Any]) -> bool:
-    return bool(_MARKS & _split(document)[1].keys())
+    """Also where the indentation is off, so that the keys at fault get named."""
+    sections = [document, *(value for value in document.values() if isinstance(value, dict))]
+    return any(_MARKS & section.keys() for section in sections)
 
 
 def names_model(document: dict[str, Any], name: str) -> bool:
@@ -34,7 +40,7 @@ def read(path: Path, document: dict[str, Any]) -> Draft:
     top, values = _split(document)
     family = top.partition("/")[0]
     stands_alone = "format_version" in values
-    draft = Draft(path.resolve().parent.name, "rlrun" if stands_alone else "rl_sar", path)
+    draft = Draft(folders_of(path)[0].name, "rlrun" if stands_alone else "rl_sar", path)
     robot = values.get("robot") or {"g1": "g1_29"}.get(family, family)
     base = None if stands_alone else _find_base(path, family)
     if base:
@@ -54,17 +60,18 @@ def read(path: Path, document: dict[str, Any]) -> Draft:
     if robot in ROBOTS and family != "g1" and "robot" not in draft.values:
         draft.put("robot", robot, path, "top key")
     _reorder_stance(draft, inherited, base_mapping)
-    _default_motion_columns(draft)
+    if isinstance(terms := values.get("observations"), list):
+        draft.values["observations"] = [_VERSION_3_TERMS.get(str(term), term) for term in terms]
     return draft
 
 
 def _find_base(config: Path, family: str) -> Path | None:
-    """The nearest base.yaml above, unless it is another robot's."""
-    for folder in config.resolve().parents:
-        base = folder / "base.yaml"
-        if base.is_file():
-            top = _split(read_yaml(base))[0]
-            return base if top == family or folder.name == family or not (top and family) else None
+    """The nearest base.yaml above that is this robot's."""
+    for folder in (above for own in folders_of(config) for above in (own, *own.parents)):
+        if (base := folder / "base.yaml").is_file():
+            top, values = _split(read_yaml(base))
+            if family in (top, folder.name) if top and family else "joint_names" in values:
+                return base
     return None
 
 
@@ -78,22 +85,3 @@ def _reorder_stance(draft: Draft, inherited: dict[str, Any], base_mapping: Any) 
         complete = isinstance(values, list) and len(values) == len(base_mapping)
         if values and complete and all(joint in base_mapping for joint in mapping):
             draft.values[key] = [values[base_mapping.index(joint)] for joint in mapping]
-
-
-def _default_motion_columns(draft: Draft) -> None:
-    """Without `motion_joint_mapping`, rl_sar takes `joint_mapping` as columns of the motion."""
-    values = draft.values
-    mapping, names = values.get("joint_mapping"), values.get("joint_names")
-    if values.keys() & {"motion_joint_mapping", "motion_joint_order"} or not values.get(
-        "motion_file"
-    ):
-        return
-    if (
-        isinstance(mapping, list)
-        and isinstance(names, list)
-        and len(names) == 23
-        and all(j in range(23) for j in mapping)
-    ):
-        draft.put(
-            "motion_joint_mapping", mapping, draft.sources["joint_mapping"][0], "joint_mapping"
-        )
