@@ -129,11 +129,13 @@ def parse_yaml(text: str, origin: Path | str) -> Any:
         return yaml.load(text, _Loader)
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
+        line = "".join(text.split("\n")[mark.line : mark.line + 1]) if mark else ""
+        quoted = f", in {line[:60]!r}" if line else ""  # repr shows a tab or an odd space
         raise bad_input(
             origin,
             f"line {mark.line + 1}" if mark else "contents",
-            found=getattr(error, "problem", None) or str(error),
-            expected="valid YAML",
+            found=(getattr(error, "problem", None) or str(error)) + quoted,
+            expected="valid YAML, indented with spaces",
             fix="correct it there; if the file was cut short, copy it again",
         ) from None
 

@@ -209,8 +209,9 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("#" * 2**21, "1 MB"),
         ("a: 1\na: 2", "'a' twice"),
         ("a: [1,", "line 2"),
+        ("a:\n\tb: 1", r"'\tb: 1'"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_yaml_past_its_limits(tmp_path, text, words):
     (tmp_path / "config.yaml").write_text(text)
@@ -244,6 +245,21 @@ def test_overrides_reach_inside_settings_and_leave_the_files_alone(tmp_path):
     )
     assert "stray" in refusal(folder)
     assert "'rl_kp'" in refusal(folder, overrides={"rl_kpp": 1})
+
+
+def test_a_config_that_needs_its_base_yaml_says_that_it_is_gone(tmp_path):
+    folder = made.rl_sar(tmp_path)
+    (folder.parent / "base.yaml").unlink()
+    config = folder / "config.yaml"
+    assert "no base.yaml" in load_policy(folder).spec.draft.notes[0]
+    config.write_text(config.read_text().replace("g1_23/", "go2/"))
+    assert "no base.yaml for go2" in refusal(folder)
+
+
+def test_a_bias_without_its_switch_is_told(tmp_path):
+    spec = load_policy(made.rl_sar(tmp_path, encoder_bias=[0.1] * 23)).spec
+    assert spec.default_pos[0] == 0
+    assert "use_encoder_bias" in spec.draft.notes[0]
 
 
 def test_a_folder_must_hold_one_export(tmp_path):

@@ -28,6 +28,8 @@ def native_files(spec: PolicySpec) -> dict[str, Path | bytes]:
     values = spec.settings.model_dump(exclude_defaults=True, exclude=_LEFT_OUT)
     values |= {"format_version": FORMAT_VERSION, "robot": spec.robot.name}
     values |= {"model_name": "policy.onnx", "joint_names": list(spec.joints)}
+    if not spec.settings.use_encoder_bias:
+        values.pop("encoder_bias", None)
     if motion := spec.motion:
         name = "policy.onnx" if motion.path.samefile(network) else f"motion{motion.path.suffix}"
         files[name] = motion.path

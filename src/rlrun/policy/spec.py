@@ -98,6 +98,8 @@ def build_spec(draft: Draft) -> PolicySpec:
         expected = "the length of the clip in training, which the phase term divides by"
         raise draft.missing("motion_length", expected, "SECONDS")
 
+    if any(settings.encoder_bias) and draft.values.get("use_encoder_bias") is None:
+        draft.notes.append("encoder_bias has no effect without use_encoder_bias: true")
     bias = np.array(settings.encoder_bias if settings.use_encoder_bias else 0.0)
     default_pos = np.broadcast_to(settings.default_dof_pos, len(joints)) - bias
     probe = probe_step(robot, len(driven), settings.period, duration, motion)

@@ -31,6 +31,8 @@ def read_export(path: Path) -> Draft:
         if draft := _read_beside(path) or (read_metadata(path) if path.suffix == ".onnx" else None):
             return draft
         found, fix = "a file that says nothing of how to run it", _CONSTANTS_IN_CODE
+        if path.parent.name == "exported":
+            fix = f"copy the run's params/deploy.yaml beside exported/, or {fix}"
     expected = "an export's folder, YAML or ONNX file"
     raise bad_input(path, "export", found=found, expected=expected, fix=fix)
 
@@ -52,7 +54,11 @@ def _read_description(path: Path, network: Path | None = None) -> Draft:
         return native.read(path, document)
     found = f"the keys {', '.join(map(str, list(document)[:5]))}"
     expected = "an rl_sar or rlrun config.yaml, or Unitree's deploy.yaml"
-    fix = "pass the folder of one policy" if "FSM" in document else _CONSTANTS_IN_CODE
+    fix = (
+        "pass the folder of one policy"
+        if "FSM" in document or path.stem == "base"
+        else _CONSTANTS_IN_CODE
+    )
     raise bad_input(path, "top level", found=found, expected=expected, fix=fix)
 
 

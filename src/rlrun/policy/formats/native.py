@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.files import folders_of, read_yaml
-from rlrun.policy.draft import Draft
+from rlrun.policy.draft import AS_TRAINED, Draft
 from rlrun.robots.robot import ROBOTS, load_robot
 
 _MARKS = {"model_name", "observations", "rl_kp", "format_version"}
+_OFTEN_IN_BASE = ("joint_names", "dt", "decimation", "default_dof_pos")
 _RL_SAR_PERIOD = {"dt": 0.005, "decimation": 4}
 _VERSION_3_TERMS = {
     "g1_phase": {"term": "gait_phase", "params": {"period": 0.8, "start": 1}},
@@ -59,6 +60,11 @@ def read(path: Path, document: dict[str, Any]) -> Draft:
         draft.put(key, value, path)
     if robot in ROBOTS and family != "g1" and "robot" not in draft.values:
         draft.put("robot", robot, path, "top key")
+    lacking = [key for key in _OFTEN_IN_BASE if key not in draft.values]
+    for key in lacking if not (base or stands_alone) else ():
+        found = f"nothing, and no base.yaml for {family or 'its robot'} lies in a folder above"
+        fix = f"copy base.yaml from the export, or add {', '.join(lacking)}. Only a G1's can run"
+        draft.questions[key] = draft.error(key, found, AS_TRAINED, fix)
     _reorder_stance(draft, inherited, base_mapping)
     if isinstance(terms := values.get("observations"), list):
         draft.values["observations"] = [_VERSION_3_TERMS.get(str(term), term) for term in terms]
