@@ -19,16 +19,16 @@ def joint_order(clip: Clip) -> tuple[str, ...] | None:
     robot = robots_by_joints()[clip.joint_pos.shape[1]]
     orders = (robot.joint_names, robot.isaac_lab_names)
     readings = (slice(None), np.argsort(robot.isaac_lab_order))  # the columns in SDK order
-    winner = None
-    if clip.body_pos is not None:
+    angles = clip.joint_pos[_spread(len(clip.joint_pos), 2000)]
+    excesses = [_excess(robot, angles[:, r]) for r in readings]
+    winner = _decide(excesses, fits=0.01, margin=0.2)  # a plain case saves importing MuJoCo
+    if winner is None and clip.body_pos is not None:
         rows = _spread(len(clip.joint_pos), 5)
         errors = [
             _link_error(robot, clip.joint_pos[rows][:, r], clip.body_pos[rows]) for r in readings
         ]
         winner = _decide(errors, fits=0.01, margin=0.001)
     if winner is None:
-        angles = clip.joint_pos[_spread(len(clip.joint_pos), 2000)]
-        excesses = [_excess(robot, angles[:, r]) for r in readings]
         winner = _decide(excesses, fits=0.15, margin=0.05)
         likelier = _decide([_contortion(angles[:, r]) for r in readings], fits=0.6, margin=0.5)
         if winner is None and likelier is not None and excesses[likelier] == min(excesses):

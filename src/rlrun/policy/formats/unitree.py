@@ -221,8 +221,8 @@ def _put_motion(draft: Draft, folder: Path, period: float) -> None:
         named = config.parent.parent / str(state["motion_file"])
         own = [clip for clip in clips if clip.name == named.name]
         clips = own or (clips if clips and not named.is_file() else [named])
-    else:
-        draft.notes.append("no robot's config.yaml above it gives time_start or time_end")
+    elif not config.is_file():
+        draft.notes.append("no robot's config.yaml lies above it, so no time_start or time_end")
     if len(clips) == 1:  # else the spec asks for it
         _put_file(draft, "motion_file", clips[0])
     if clips[0].suffix == ".csv" if len(clips) == 1 else draft.producer == "unitree_rl_lab":
