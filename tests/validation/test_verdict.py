@@ -76,6 +76,12 @@ def test_staying_up_is_not_enough(starter):
     assert "joint_offset" in broken(case)
 
 
+def test_a_tight_clip_fails_only_if_it_acts(starter):
+    assert starter("dance", clip_actions_lower=-4.0, clip_actions_upper=4.0).passed
+    case = starter("dance", clip_actions_lower=-4.0, clip_actions_upper=[4.0] * 22 + [-0.2])
+    assert broken(case) == {"tight_clip"}
+
+
 @pytest.mark.parametrize("scale", [0.4, 1.8])
 def test_a_walker_must_go_at_the_commanded_speed(starter, scale):
     assert "speed" in broken(starter("walk", commands_scale=scale))

@@ -87,14 +87,8 @@ def run(args: argparse.Namespace) -> int:
 def _check_arguments(args: argparse.Namespace, waived: list[str]) -> None:
     from rlrun.policy.export import check_unused
 
-    for path, option, endings in (
-        (args.json, "--json", (".json",)),
-        (args.report, "--report", (".html", ".htm")),
-    ):
-        check_writable(path, option)
-        if path and path.is_file() and path.stat().st_size and path.suffix not in endings:
-            found, expected = "a file of another kind", f"a new file, or one ending in {endings[0]}"
-            raise bad_input(path, option, found=found, expected=expected, fix="name another")
+    check_writable(args.json, "--json", args.scene)
+    check_writable(args.report, "--report", args.scene, args.json)
     for rule in waived:
         if rule not in CONVENTIONS:
             expected = f"a rule of convention: {', '.join(CONVENTIONS)}"

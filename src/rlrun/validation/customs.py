@@ -121,15 +121,22 @@ def action_bounds(spec: PolicySpec) -> tuple[Array, Array]:
     return np.maximum(lower, low), np.minimum(upper, high)
 
 
+def clips_tightly(spec: PolicySpec) -> bool:
+    """Trainers clip at 100, at the joints' ranges, or not at all."""
+    lower, upper = action_bounds(spec)
+    ranges = (FULL.upper_limits - FULL.lower_limits)[slots(spec)][spec.driven]
+    reach = (upper - lower) * np.maximum(np.abs(spec.per_joint("action_scale")), 1e-9) / ranges
+    return bool(np.median(upper - lower) < 9 and not np.allclose(reach, 1, atol=0.15))
+
+
 def oddness(spec: PolicySpec) -> float:
     """Roughly, how many settings are unusual."""
     terms = list(dict.fromkeys(block.name for block in spec.blocks))
-    lower, upper = action_bounds(spec)
     return float(
         (list(range(len(terms))) not in term_orders(terms))
         + 1.5 * (spec.joints not in joint_orders(spec.joints).values())
         + sum(0.5 * (f is None or abs(f - 1) > 0.03) for f in gain_factors(spec))
-        + (np.median(upper - lower) < 10)
+        + clips_tightly(spec)
         + (np.concatenate([np.abs(block.bounds).min(0) for block in spec.blocks]).min() < 5)
         + _odd_term_scales(spec)
         + _odd_action_scale(spec)

@@ -10,8 +10,7 @@ import numpy as np
 
 from rlrun.robots import rotations
 from rlrun.robots.state import Array
-from rlrun.validation.customs import action_bounds
-from rlrun.validation.measures import at_stop, jerks, rms, saturated
+from rlrun.validation.measures import at_stop, clipped, jerks, rms, saturated
 from rlrun.validation.subject import Subject
 from rlrun.validation.trace import LAST_STEPS, SAMPLE_S, Phase, Trace
 
@@ -31,17 +30,17 @@ def spans(samples: Array) -> list[list[float]]:
 def joint_table(subject: Subject, traces: Sequence[Trace]) -> dict[str, dict[str, Any]]:
     """Over all runs. Rates are shares of steps."""
     spec, robot = subject.spec, subject.robot
-    q, dq, demand, action, command = (
+    q, dq, demand, command = (
         np.concatenate([getattr(trace, name)[trace.own] for trace in traces])
-        for name in ("q", "dq", "demand", "action", "command")
+        for name in ("q", "dq", "demand", "command")
     )
     torque = demand.clip(-robot.torque_limits, robot.torque_limits)
     standing = ~command.any(1) if spec.duration == np.inf else rms(dq, 1) < AT_REST
-    lower, upper = action_bounds(spec)
     names = [spec.joints[joint] for joint in spec.driven]
-    clipped = dict(zip(names, ((action < lower) | (action > upper)).mean(0), strict=True))
+    rates = np.concatenate([clipped(subject, trace) for trace in traces]).mean(0)
+    clip_rates = dict(zip(names, rates, strict=True))
     columns = {
-        "action_clip_rate": [clipped.get(name) for name in robot.joint_names],
+        "action_clip_rate": [clip_rates.get(name) for name in robot.joint_names],
         "saturation_rate": np.concatenate([saturated(subject, t) for t in traces]).mean(0),
         "limit_hit_rate": at_stop(robot, q).mean(0),
         "chatter": np.median(np.abs(np.concatenate([jerks(t) for t in traces])), axis=0),

@@ -16,6 +16,7 @@ CONVENTIONS = {
     "damping_ratio": "gains",
     "scale_symmetry": "action_scale",
     "scale_to_torque": "action_scale",
+    "tight_clip": "action_clip",
     "period": "control_period",
     "clip_rate": "motion_rate",
     "clip_upright": "motion_quaternion",

@@ -9,6 +9,9 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
 
 from rlrun import __version__
 from rlrun.errors import InputError
@@ -22,7 +25,17 @@ from rlrun.validation.subject import Subject, bundled_walker, scene_of
 from rlrun.validation.verdict import Examiner, Verdict
 from rlrun.validation.workers import Workers
 
-FORMAT_VERSION = 1
+
+class _Pass(BaseModel):
+    format_version: Literal[1]
+    waived: list[str]
+    warnings: list[str]
+
+    @staticmethod
+    def of(verdict: Verdict) -> _Pass:
+        waived = sorted({found.rule for found in verdict.waived})
+        warnings = [f"{found.rule}: {found.text}" for found in verdict.warnings]
+        return _Pass(format_version=1, waived=waived, warnings=warnings)
 
 
 def file_hashes(spec: PolicySpec) -> dict[str, str]:
@@ -44,27 +57,28 @@ def require_pass(skills: Skills) -> None:
     scene, walker = scene_of(skills.robot, None), skills.locomotion.spec
     for skill in skills.all:
         subject = Subject(skill.spec, scene, None if skill is skills.locomotion else walker)
-        waived = _recall(_pass_key(subject))
-        if waived is None:
+        record = _recall(_pass_key(subject))
+        if record is None:
             print(f"validating {skill.name} (a pass is remembered)", file=sys.stderr, flush=True)
-            verdict = Examiner(Workers(), _recall(_waiver_key(skill.spec)) or ()).judge(subject)
+            earlier = _recall(_waiver_key(skill.spec))
+            verdict = Examiner(Workers(), earlier.waived if earlier else ()).judge(subject)
             if not verdict.passed:
                 raise _refusal(skill.name, verdict)
             remember(verdict)
-            waived = [found.rule for found in verdict.waived]
-            for found in verdict.warnings:
-                print(f"warning: {skill.name}: {found.rule}: {found.text}", file=sys.stderr)
-        if waived:
-            print(f"{skill.name} passed with {', '.join(waived)} waived", file=sys.stderr)
+            record = _Pass.of(verdict)
+        if record.waived:
+            print(f"{skill.name} passed with {', '.join(record.waived)} waived", file=sys.stderr)
+        for warning in record.warnings:
+            print(f"warning: {skill.name}: {warning}", file=sys.stderr)
 
 
 def remember(verdict: Verdict) -> None:
     """Of a verdict on rlrun's own model. Waivers stay with the files, whatever the walker."""
-    subject, waived = verdict.subject, sorted({found.rule for found in verdict.waived})
+    subject = verdict.subject
     with suppress(OSError):  # without a cache, the gate runs the verdict every time
         if verdict.passed:
             for key in (_pass_key(subject), _waiver_key(subject.spec)):
-                _record(key).write_text(json.dumps({"version": FORMAT_VERSION, "waived": waived}))
+                _record(key).write_text(_Pass.of(verdict).model_dump_json(), "utf-8")
             return
         _record(_pass_key(subject)).unlink(missing_ok=True)
         if any(found.rule in CONVENTIONS for found in verdict.broken):  # no longer waived
@@ -85,12 +99,11 @@ def _record(key: list[object]) -> Path:
     return cache_dir("passes") / f"{digest}.json"
 
 
-def _recall(key: list[object]) -> list[str] | None:
-    """The waivers of a remembered pass."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        record = json.loads(_record(key).read_bytes())
-        if record["version"] == FORMAT_VERSION:
-            return [rule for rule in record["waived"] if rule in CONVENTIONS]
+def _recall(key: list[object]) -> _Pass | None:
+    with suppress(OSError, ValueError):
+        record = _Pass.model_validate_json(_record(key).read_bytes())
+        if set(record.waived) <= CONVENTIONS.keys():
+            return record
     return None
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from rlrun.robots import rotations
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array
+from rlrun.validation.customs import action_bounds
 from rlrun.validation.subject import Subject
 from rlrun.validation.trace import SAMPLE_S, Trace
 
@@ -58,6 +59,12 @@ def jerks(trace: Trace) -> Array:
 
 def saturated(subject: Subject, trace: Trace) -> Array:
     return np.abs(trace.demand[trace.own]) >= subject.robot.torque_limits
+
+
+def clipped(subject: Subject, trace: Trace) -> Array:
+    """[step, action]"""
+    lower, upper = action_bounds(subject.spec)
+    return (trace.action[trace.own] < lower) | (trace.action[trace.own] > upper)
 
 
 def at_stop(robot: Robot, q: Array) -> Array:

@@ -10,6 +10,7 @@ from itertools import islice
 import mujoco
 import numpy as np
 
+from rlrun.errors import InputError
 from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.fsm.machine import RAMP_S
 from rlrun.fsm.skills import GET_UP, LOCOMOTION
@@ -149,7 +150,10 @@ def glimpse(subject: Subject, trial: Trial, pose: Array | None = None) -> Trace:
     """The policy alone on ground truth, from standing in `pose` or its own. It proves nothing."""
     spec, policy = subject.spec, Policy(subject.spec, subject.robot)
     simulator = Simulator(subject.scene, trial.seed, trial.disturbances)
-    simulator.reset(policy.stance.q if pose is None else pose, clearance=0.0)
+    try:
+        simulator.reset(policy.stance.q if pose is None else pose, clearance=0.005)
+    except InputError:  # nothing can stand in that pose
+        simulator.reset(subject.robot.default_dof_pos, clearance=0.005)
     simulator.gantry.follow(LOCOMOTION)
     tracer, dt = Tracer(simulator, policy, ()), subject.robot.dt
     ticks, ticks_per_step = round(SAMPLE_S / dt), spec.period / dt

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rlrun.validation.customs import clips_tightly
 from rlrun.validation.findings import Finding, short
-from rlrun.validation.measures import Measures, Segment, Tracking
+from rlrun.validation.measures import Measures, Segment, Tracking, clipped
 from rlrun.validation.subject import Subject, Trial
 from rlrun.validation.trace import Ending, Phase, Trace
 
 CHATTER = 0.8  # rad/s
 SATURATION = 0.1
+CLIPPED = 0.05
 JOINT_RMS = 0.21  # rad
 JOINT_OFFSET = 0.3  # rad
 LOOSE_OFFSET = 0.42  # for ankles and wrists, which trackers follow loosely
@@ -82,6 +84,12 @@ def behaviour(subject: Subject, runs: Sequence[Run]) -> Iterator[Finding]:
     if (share := np.mean([m.saturation for m in measures])) > SATURATION:
         text = f"a motor is at its torque limit in {share:.0%} of steps (limit {SATURATION:.0%})"
         yield Finding("saturation", text)
+    if clips_tightly(spec := subject.spec):
+        rates = np.concatenate([clipped(subject, run.trace) for run in whole]).mean(0)
+        if rates.max() > CLIPPED:
+            name = short(spec.joints[spec.driven[rates.argmax()]])
+            text = f"the action of {name} is clipped in {rates.max():.0%} of steps; few trainers do"
+            yield Finding("tight_clip", text)
     if tracked := [m.tracking for m in measures if m.tracking]:
         yield from _tracking(subject, tracked)
     if segments := mean_segments(measures):

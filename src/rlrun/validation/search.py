@@ -162,7 +162,8 @@ class Search:
         else:
             errors = [float(np.linalg.norm(segment.error)) for segment in measures.segments[1:]]
             score += float(np.mean(errors or [0]) + 0.5 * rotations.tilt(trace.root_quat).mean())
-        promising = not any(rules.behaviour(subject, [rules.Run(trial, trace, measures)]))
+        broken = rules.behaviour(subject, [rules.Run(trial, trace, measures)])
+        promising = all(found.rule in self._examiner.waived for found in broken)
         return replace(candidate, score=min(score, FELL), promising=promising, offsets=offsets)
 
 

@@ -19,9 +19,10 @@ from rlrun.validation.training import training_findings
 from rlrun.validation.workers import Workers
 
 RUNS = 4
+LONG_S = 60
 # Over minutes of dancing even a good policy may trip. So that the seed does not decide, a long
-# clip with few falls is played more often, and may fall once in this many seconds, twice at most.
-MORE_RUNS, SECONDS_PER_FALL = 12, 600
+# clip with few falls is played more often, and may fall once in this many seconds, up to a limit.
+MORE_RUNS, SECONDS_PER_FALL, MOST_FALLS = 12, 400, 4
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Examiner:
     """How to judge. Equal examiners give equal verdicts, whatever their workers."""
 
     workers: Workers
-    waived: Collection[str] = ()
+    waived: Collection[str] = ()  # of CONVENTIONS
     seed: int = 0
     true_state: bool = False
 
@@ -49,18 +50,19 @@ class Examiner:
         subject.skills()  # refuses here, not in a worker, what cannot be run
         runs = self.workers.map(label, partial(run, subject), self.trials())
         length = subject.spec.duration if subject.spec.duration < math.inf else 0
-        allowed = min(int(MORE_RUNS * length // SECONDS_PER_FALL), 2)
-        if 0 < _falls(runs) <= allowed:
+        allowed = min(int(MORE_RUNS * length // SECONDS_PER_FALL), MOST_FALLS) * (length >= LONG_S)
+        if 0 < _falls(runs) <= min(allowed, RUNS // 2):
             runs += self.workers.map(label, partial(run, subject), self.trials(MORE_RUNS)[RUNS:])
+        else:
+            allowed = 0
         endings = list(rules.early_endings(subject, runs))
         rare = [found for found in endings if found.rule == "fall" and _falls(runs) <= allowed]
-        on_files = static_findings(subject.spec)
-        broken = [found for found in endings if found not in rare]
-        broken += rules.behaviour(subject, runs)
-        broken += [found for found in on_files if found.rule not in self.waived]
+        findings = [found for found in endings if found not in rare]
+        findings += [*rules.behaviour(subject, runs), *static_findings(subject.spec)]
+        broken = [found for found in findings if found.rule not in self.waived]
         segments = rules.mean_segments([run.measures for run in runs if run.measures])
         sloppy = [] if broken else rules.sloppiness(segments, rules.SLOPPY, rules.SLOPPY)
-        waived = [found for found in on_files if found.rule in self.waived]
+        waived = [found for found in findings if found.rule in self.waived]
         return Verdict(subject, runs, broken, waived, [*rare, *sloppy])
 
 

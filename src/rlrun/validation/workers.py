@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -35,13 +35,22 @@ class Workers:
             pool = ProcessPoolExecutor(jobs, context, _adopt, (function, items))
         try:
             self.progress(label, 0, len(items))
-            for result in pool.map(_run, range(len(items))) if pool else map(function, items):
+            for result in _started(pool, len(items)) if pool else map(function, items):
                 results.append(result)
                 self.progress(label, len(results), len(items))
         finally:
             if pool:
                 pool.shutdown(cancel_futures=True)
         return results
+
+
+def _started(pool: ProcessPoolExecutor, count: int) -> Iterator[Any]:
+    """Python drops a Ctrl-C that arrives during a fork, so it is held back until they are done."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        return pool.map(_run, range(count))
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _adopt(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
