@@ -351,3 +351,12 @@ def test_an_override_may_name_a_file_from_the_working_folder(tmp_path, monkeypat
     assert rlrun.load_policy(
         folder, overrides={"model_name": "./policy.onnx"}
     ).spec.wiring.recurrent
+
+
+def test_a_request_to_stand_is_never_clamped_into_walking(tmp_path):
+    ranges = [[0.4, 1], [-0.1, 0.1], [-1, -0.5]]
+    folder = made.rl_sar(tmp_path, 3, observations=["commands"], commands_scale=1)
+    policy = rlrun.load_policy(folder, overrides={"command_ranges": ranges})
+    for asked, seen in (((0, 0, 0), (0, 0, 0)), ((2, -2, 2), (1, -0.1, 0))):
+        close(next(play(policy, states(1), asked))[0], seen)
+    assert "vx 0.4 to 1" in policy.spec.draft.notes[0]

@@ -36,7 +36,7 @@ class Policy:
         self.tracker: Tracker | None = self._now.tracker
         self._last_row = len(spec.motion) - 1 if spec.motion else 0
         self._estimates = sorted(spec.needs & {"lin_vel", "torso_pos"})
-        self._ranges = spec.settings.command_ranges or ((-math.inf, math.inf),) * 3
+        self._ranges = spec.command_ranges or ((-math.inf, math.inf),) * 3
         self._asked: Sequence[float] | None = None
 
         # `stance` is how the robot waits for this policy. Joints outside the policy stay so.

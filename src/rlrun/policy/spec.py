@@ -60,6 +60,12 @@ class PolicySpec:
         return bool(self.needs & {"lin_vel", "torso_pos"})
 
     @property
+    def command_ranges(self) -> tuple[tuple[float, float], ...] | None:
+        """As trained, but always with zero: a request to stand must not walk."""
+        trained = self.settings.command_ranges
+        return trained and tuple((min(low, 0.0), max(high, 0.0)) for low, high in trained)
+
+    @property
     def tilt_limit(self) -> float:
         own = float(rotations.tilt(self.motion.root_quat).max()) if self.motion else 0.0
         return self.settings.tilt_limit or max(TILT_LIMIT, own + _TILT_MARGIN)
@@ -98,6 +104,11 @@ def build_spec(draft: Draft) -> PolicySpec:
         expected = "the length of the clip in training, which the phase term divides by"
         raise draft.missing("motion_length", expected, "SECONDS")
 
+    for axis, (low, high) in zip(("vx", "vy", "yaw"), settings.command_ranges or (), strict=False):
+        if low > high:
+            raise draft.error("command_ranges", f"{axis} {low:g} to {high:g}", "low, high")
+        if not low <= 0 <= high:
+            draft.notes.append(f"it was trained for {axis} {low:g} to {high:g}, and also gets 0")
     if any(settings.encoder_bias) and draft.values.get("use_encoder_bias") is None:
         draft.notes.append("encoder_bias has no effect without use_encoder_bias: true")
     bias = np.array(settings.encoder_bias if settings.use_encoder_bias else 0.0)

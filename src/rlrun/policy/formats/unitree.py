@@ -225,13 +225,13 @@ def _put_motion(draft: Draft, folder: Path, period: float) -> None:
         draft.notes.append("no robot's config.yaml lies above it, so no time_start or time_end")
     if len(clips) == 1:  # else the spec asks for it
         _put_file(draft, "motion_file", clips[0])
-    if clips[0].suffix == ".csv" if len(clips) == 1 else draft.producer == "unitree_rl_lab":
+    csv = clips[0].suffix == ".csv" if len(clips) == 1 else draft.producer == "unitree_rl_lab"
+    if csv:
         draft.put_conventions(motion_sampling="nearest", motion_align="pelvis_frame_0")
         return
-    draft.put_conventions(
-        motion_sampling="linear", motion_align="pelvis", motion_joint_order="policy"
-    )
-    draft.put_conventions(motion_fps=1 / period)  # one row a step, whatever rate the file states
+    draft.put_conventions(motion_sampling="linear", motion_align="pelvis")
+    # One row a step, whatever rate the file states.
+    draft.put_conventions(motion_joint_order="policy", motion_fps=1 / period)
     if isinstance(start := state.get("time_start"), float) and math.isfinite(start):
         draft.values["motion_start"] = math.floor(start / period + 1e-6) * period
 
@@ -246,10 +246,8 @@ def _robot_states(folder: Path, clips: list[Path]) -> tuple[Path, dict[str, dict
         by_folder, by_clip = {}, {}
         for name, state in table.items():
             if isinstance(state, dict) and state.keys() >= {"policy_dir", "motion_file"}:
-                if (config.parent.parent / str(state["policy_dir"])).resolve() in (
-                    real,
-                    real.parent,
-                ):
+                target = (config.parent.parent / str(state["policy_dir"])).resolve()
+                if target in (real, real.parent):
                     by_folder[str(name)] = state
                 if Path(str(state["motion_file"])).name in names:
                     by_clip[str(name)] = state
