@@ -78,8 +78,11 @@ def _read_table(path: Path) -> tuple[Row | None, list[Row]]:
 
     table = read_yaml(path)
     require(table.keys() <= {"format_version", LOCOMOTION, "skills"}, "top level", list(table))
-    require(table.get("format_version", 1) == 1, "format_version", table.get("format_version"))
+    if str(version := table.get("format_version", 1)) != "1":
+        raise bad_input(
+            path, "format_version", found=repr(version), expected="1", fix="upgrade rlrun"
+        )
     skills = table.get("skills") or {}
     require(isinstance(skills, dict), "skills", skills)
-    walker = row(LOCOMOTION, table[LOCOMOTION]) if LOCOMOTION in table else None
+    walker = row(LOCOMOTION, table[LOCOMOTION]) if table.get(LOCOMOTION) else None
     return walker, [row(str(name), entry) for name, entry in skills.items()]

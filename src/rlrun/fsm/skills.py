@@ -31,8 +31,7 @@ class Skill:
         self.ticks_per_step = spec.period / robot.dt
         self.velocity_ranges = None
         if "velocity" in spec.needs:
-            ranges = spec.settings.command_ranges or MODEST_RANGES
-            self.velocity_ranges = [(min(low, 0.0), max(high, 0.0)) for low, high in ranges]
+            self.velocity_ranges = spec.command_ranges or MODEST_RANGES
         # A twin shares the weights and the code but no state, so warming leaves no trace.
         self._twin = Policy(spec, robot)
         self._at_rest = probe_step(robot, 0, spec.period, spec.duration, None).state
