@@ -41,9 +41,7 @@ class Playback:
         self.path = path
         # Known once the batches have been read: it was never closed; or it was, but is not whole.
         self.cut_short = self.damaged = False
-        first = next(
-            record for record in (*self._head(), None) if not record or isinstance(record, Metadata)
-        )
+        first = next((record for record in self._head() if isinstance(record, Metadata)), None)
         try:
             if not first or first.name != recording.ABOUT:
                 raise ValueError("an MCAP file that rlrun did not write")

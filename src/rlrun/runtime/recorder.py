@@ -31,7 +31,7 @@ class Recorder:
         self._path, self._skills, self._about = path, skills, about
         self._file = path.open("xb")
         self._queue: queue.SimpleQueue[Array | None] = queue.SimpleQueue()
-        self._taken = self._written = 0
+        self._taken = self._written = self._epoch_ns = 0
         self._error: Exception | None = None
         self._fault = b""
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -46,6 +46,8 @@ class Recorder:
         if self._taken - self._written > MAX_BACKLOG:
             self._error = self._error or OSError("the disk does not keep up")
         self._raise_any_error()
+        if not self._taken and len(frames):  # the run's clock starts after any confirmation
+            self._epoch_ns = time.time_ns() - int(frames["time"][-1] * 1e9)
         self._taken += len(frames)
         self._queue.put(frames.copy())
 
@@ -94,8 +96,8 @@ class Recorder:
         skills, robot = self._skills, self._skills.robot
         writer = Writer(self._file, index_types=IndexType.ALL, chunk_size=4 << 20)
         writer.start(library=f"rlrun {__version__}")
-        self._epoch_ns = time.time_ns()
-        about = self._about | {
+        now_ns = time.time_ns()
+        about: dict[str, Any] = self._about | {
             "format_version": recording.FORMAT_VERSION,
             "rlrun_version": __version__,
             "robot": robot.name,
@@ -110,8 +112,8 @@ class Recorder:
             for name, content in native_files(skill.spec).items():
                 data = content if isinstance(content, bytes) else content.read_bytes()
                 writer.add_attachment(
-                    self._epoch_ns,
-                    self._epoch_ns,
+                    now_ns,
+                    now_ns,
                     f"{skill.name}/{name}",
                     "application/octet-stream",
                     data,
