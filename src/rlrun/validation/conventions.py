@@ -143,12 +143,15 @@ def _rate_inside(path: Path, _modified: int) -> float | None:
 def speed_ratio(spec: PolicySpec, motion: Motion) -> float:
     """How fast the motion's angles change, over the speeds that the policy is told."""
     angles, speeds = np.hsplit(motion.command[:3000].astype(float), 2)
-    if len(angles) < 25 or np.abs(speeds).mean() < 0.01:
-        return 1.0
     span = 10  # steps; over several, it matters little how the speeds were smoothed
     summed = np.cumsum(speeds, axis=0) * spec.period
-    moved, told = (np.abs(series[span:] - series[:-span]).sum() for series in (angles, summed))
-    return float(moved / told)
+    moved, told = (np.abs(series[span:] - series[:-span]).mean(1) for series in (angles, summed))
+    lively = np.minimum(moved, told) > 0.01
+    if lively.sum() < 25:
+        return 1.0
+    # A wrong rate shows throughout. A padded or spliced stretch does not.
+    low, middle, high = np.percentile(moved[lively] / told[lively], [15, 50, 85])
+    return float(middle) if high < 1.25 * low else 1.0
 
 
 def _clip_rate(spec: PolicySpec, motion: Motion) -> Iterator[Finding]:

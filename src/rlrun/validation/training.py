@@ -85,7 +85,9 @@ def _term(spec: PolicySpec, name: str, mean: Array, std: Array) -> Iterator[Find
     elif name == "motion_command" and spec.motion:
         angles, speeds = np.hsplit(spec.motion.command, 2)
         count = angles.shape[1]
-        if (gap := rms(angles.mean(0) - mean[:count])) > 0.3:
+        gaps = angles.mean(0) - mean[:count]
+        # A part of a long clip has its own mean pose, but within the whole one's spread.
+        if (gap := rms(gaps)) > 0.3 and rms(gaps / np.maximum(std[:count], 0.01)) > 1.5:
             yield finding("trained_clip", f"were {gap:.2f} rad RMS from this motion's mean pose")
-        if (ratio := rms(speeds.std(0)) / rms(std[count:])) > 1.4:
+        if (ratio := rms(speeds.std(0)) / rms(std[count:])) > 1.6:
             yield finding("trained_rate", f"moved {ratio:.1f} times slower than this motion")
