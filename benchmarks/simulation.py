@@ -4,7 +4,6 @@ Usage: simulation.py [MINUTES], the length of the long run (default 60).
 """
 
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,6 +12,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 import onnxruntime
+from commands import python
 
 from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.fsm.skills import Skills
@@ -27,25 +27,7 @@ LAP = "velocity 0.5 0 0.3\nwait 4.4\ndance\nuntil locomotion\n"  # half a minute
 
 
 def rlrun(*arguments):
-    """Wall seconds, and peak resident MB. A small parent keeps this process's size out of it."""
-    report = (
-        "import resource, subprocess, sys;"
-        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    start = time.perf_counter()
-    command = [
-        sys.executable,
-        "-S",
-        "-c",
-        report,
-        sys.executable,
-        "-m",
-        "rlrun",
-        *map(str, arguments),
-    ]
-    kilobytes = subprocess.check_output(command, stdin=subprocess.DEVNULL)
-    return time.perf_counter() - start, int(kilobytes) / 1024
+    return python("-m", "rlrun", *arguments)
 
 
 def floor():
@@ -91,7 +73,6 @@ def main(folder, minutes):
         run = json.loads(result.read_text())
         return wall, memory, run["sim_time_s"], run["loop_wall_s"]
 
-    print(f"--help: {min(rlrun('--help')[0] for _ in range(5)):.2f} s")
     print(f"command to first tick and out again: {min(laps(0)[0] for _ in range(5)):.2f} s")
     bare, switch = floor()
     print(f"slowest tick with a state switch: {switch * 1e6:.0f} µs of 5000")
