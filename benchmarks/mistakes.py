@@ -92,7 +92,8 @@ def observation_width(spec, rng):
 
 def observation_scale(spec, rng):
     keys = [f"{term}_scale" for term in ("ang_vel", "dof_vel", "dof_pos", "commands")]
-    key = rng.choice([key for key in keys if key[:-6] in (b.name for b in spec.blocks)])
+    terms = [f"{block.name}_scale" for block in spec.blocks]
+    key = rng.choice([key for key in keys if key in terms and getattr(spec.settings, key)])
     scale = np.array(getattr(spec.settings, key)) * factor(rng, high=20 if "vel" in key else 4)
     return {str(key): scale.round(4)}
 
