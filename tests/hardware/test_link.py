@@ -132,3 +132,15 @@ def test_releasing_is_bounded_and_heeds_only_its_own_replies(monkeypatch, code, 
             switcher.MotionSwitcher(bus).release()
     else:
         assert switcher.MotionSwitcher(bus).release() == released
+
+
+@pytest.mark.parametrize("patience, name", [(0, None), (5, "ai")])
+def test_a_switcher_that_is_found_late_is_waited_for(monkeypatch, patience, name):
+    def answer(request):
+        header = dds.ResponseHeader(request.header.identity, dds.Status(0))
+        bus.arriving.append(dds.Response(header, '{"name": "ai"}', []))
+
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    bus, matches = ListBus(on_write=answer), iter([False] * 5 + [True])
+    bus.read_status = lambda _: next(matches)
+    assert switcher.MotionSwitcher(bus).active(patience) == name

@@ -22,10 +22,17 @@ class MotionSwitcher:
         self._requests = bus.writer(dds.REQUEST)
         self._replies = bus.inbox(dds.RESPONSE, depth=16)  # every client's
 
-    def active(self) -> str | None:
-        """The built-in controller's name: empty once released, and None with no answer."""
+    def active(self, patience: float = 0.0) -> str | None:
+        """The built-in controller's name: empty once released, and None with no answer.
+
+        `patience` is how long to go on asking, s, for a service that DDS may be slow to find.
+        """
+        end = time.monotonic() + patience
         # A reply is lost if the service has not yet found our reader.
         reply = self._call(CHECK_MODE) or self._call(CHECK_MODE)
+        while not reply and time.monotonic() < end:
+            time.sleep(0.05)
+            reply = self._call(CHECK_MODE)
         if reply and reply.header.status.code == 0:
             with suppress(ValueError, KeyError, TypeError):
                 return str(json.loads(reply.data)["name"])

@@ -23,6 +23,7 @@ from rlrun.runtime.operator import Reading
 # Start also means something to the built-in controller, so a forgotten prompt must not linger.
 CONFIRM_TIMEOUT_S = 300.0
 _LISTEN_S = 0.5
+_SWITCHER_S = 4.0  # for a motion switcher that should be there to answer
 _QUIETEN_S = 3.0  # for the built-in controller's commands to end
 
 
@@ -32,6 +33,7 @@ class Takeover:
     def __init__(self, bus: dds.Bus, skills: Skills, desk: Desk) -> None:
         self._network, self._skills, self._desk = bus.network, skills, desk
         self._listener, self._switcher = Listener(bus), MotionSwitcher(bus)
+        self._expect_switcher = not bus.network.loopback
         self.remote_heard = False
 
     def inspect(self) -> int:
@@ -87,13 +89,15 @@ class Takeover:
         if heard.mode_machine != self._mode_machine:
             raise InputError(f"the robot now reports {describe(heard.mode_machine)}; start again")
         self._check_inputs(heard)
-        built_in = self._switcher.active()
-        # One sender may be the built-in controller; only releasing it will tell.
-        if heard.local_controllers or heard.controllers > bool(built_in):
-            raise self._rival(
-                ", ".join(["commands from another controller", *heard.local_controllers])
-            )
-        return built_in
+        if not heard.local_controllers:
+            # Taking a slow switcher for none would leave the built-in controller running.
+            expected = self._expect_switcher or heard.controllers > 0
+            built_in = self._switcher.active(_SWITCHER_S * expected)
+            self._expect_switcher = built_in is not None
+            # One sender may be the built-in controller; only releasing it will tell.
+            if heard.controllers <= bool(built_in):
+                return built_in
+        raise self._rival(", ".join(["commands from another controller", *heard.local_controllers]))
 
     def _check_inputs(self, heard: Survey) -> None:
         end = time.monotonic() + LOST_AFTER
