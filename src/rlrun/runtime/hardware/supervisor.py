@@ -112,7 +112,8 @@ class Supervisor:
         start = polled_at = time.monotonic()
         while self._watchdog.is_alive():
             now = time.monotonic()
-            readings = desk.poll(now - start)
+            # A script would take the stop that ends the run for a person taking over.
+            readings = [] if self._shared.flags.quit else desk.poll(now - start)
             if now - polled_at > SILENCE_S:  # what piled up in a stall is no longer meant
                 readings = [Reading(Event.STOP) for each in readings if Event.STOP in each.events]
             if readings:
