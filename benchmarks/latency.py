@@ -1,10 +1,12 @@
 """From a state's publication to the first command computed from it, measured on the wire.
 
-    python benchmarks/latency.py [--holosoma VENV] [--rate 1000] [-- MORE RLRUN FLAGS]
+    python benchmarks/latency.py [--holosoma VENV] [--ros PYTHON] [--rate 1000] [-- RLRUN FLAGS]
 
 A stand-in robot numbers its states in one joint's angle. Each controller runs a real network with
 one addition: its first action echoes that angle. VENV has `pip install holosoma-inference
-far-unitree-sdk`. The script puts itself in a network namespace with only a loopback interface.
+far-unitree-sdk`. PYTHON has rclpy, and adds a run with the ROS node and the browser view's server,
+neither with a client. Every rlrun records. The script puts itself in a network namespace with only
+a loopback interface.
 """
 
 import argparse
@@ -133,7 +135,7 @@ class Robot:
             while not len(self.play(0.5)):
                 if process.poll() is not None:
                     sys.exit(f"exit status {process.returncode} from {' '.join(map(str, command))}")
-            for wait, pressed in ((0.1, ["A"]), (2.5, []), (0.1, ["R1", "up"]), (1.0, [])):
+            for wait, pressed in ((0.1, ["A"]), (2.5, []), (0.1, ["R1", "up"]), (4.0, [])):
                 self.play(wait, pressed)
             before = cpu_seconds(process.pid)
             arrivals, latencies = self.play(seconds, echo=echo)[1:].T
@@ -162,7 +164,11 @@ def controllers(args, folder):
     ours = [sys.executable, "-m", "rlrun", "--robot", ROBOT.name, "--real", "--interface", "lo"]
     ours += ["--yes", "--skip-validation", *args.flags, "--locomotion"]
     walk = shutil.copytree(starter_path(ROBOT.name, "walk"), folder / "walk")
-    yield "rlrun, bundled walk", [*ours, walk], add_echo(walk, walk / "policy.onnx")
+    echo = add_echo(walk, walk / "policy.onnx")
+    yield "rlrun, bundled walk", [*ours, walk], echo
+    if args.ros:
+        sides = ["--ros", args.ros, "--viewer", "web", "--port", "0"]
+        yield "rlrun, ROS and browser", [*ours, walk, *sides], echo
     if args.holosoma:
         bundled = next(args.holosoma.glob("**/loco/g1_29dof/fastsac_g1_29dof.onnx"))
         network = Path(shutil.copy(bundled, folder))
@@ -176,6 +182,7 @@ def controllers(args, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--holosoma", type=Path, metavar="VENV")
+    parser.add_argument("--ros", metavar="PYTHON")
     parser.add_argument("--rate", type=int, default=500, help="of states")
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--floor", action="store_true", help=argparse.SUPPRESS)
