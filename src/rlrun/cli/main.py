@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from rlrun import __version__
-from rlrun.errors import InputError
+from rlrun.errors import InputError, nearest
 
 # Each module has `add_arguments(parser)` and `run(args) -> exit status`, and imports anything
 # heavy inside `run`, so that help is instant.
@@ -53,6 +53,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     _prepare_process()
     words = list(sys.argv[1:] if argv is None else argv)
     command = words.pop(0) if words and words[0] in COMMANDS else None
+    if not command and words and not words[0].startswith("-"):
+        _parser(None).error(f"no command {words[0]!r}; did you mean {nearest(words[0], COMMANDS)}?")
     module = import_module(f"rlrun.cli.{COMMANDS[command][0] if command else 'run'}")
     parser = _parser(command)
     module.add_arguments(parser)
