@@ -62,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(module.run(args))
     except InputError as error:
-        print(f"rlrun: {error}", file=sys.stderr)
+        print("rlrun:", str(error).removeprefix("rlrun: "), file=sys.stderr)
     except BrokenPipeError:  # piped into `head`, say
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
