@@ -28,14 +28,7 @@ def kinds(case):
 
 
 # benchmarks/mistakes.py --planted does all of them.
-@pytest.mark.parametrize(
-    "name",
-    [
-        "walk_sdk_joint_order",
-        "spinkick_isaac_joint_names",
-        "walk_history_by_frame",
-    ],
-)
+@pytest.mark.parametrize("name", ["spinkick_isaac_joint_names", "walk_history_by_frame"])
 def test_a_planted_mistake_is_named_and_its_written_repair_passes(planted, name, tmp_path):
     path, kind = planted[name]
     case = diagnosed(path)
@@ -50,6 +43,19 @@ def test_a_missing_term_is_put_back_as_it_was(planted, shared):
     specs = case.diagnosis.repaired.subject.spec, load_spec(shared / "exports/beyondmimic/violin")
     repaired, original = ([(b.name, list(b.scale)) for b in spec.blocks] for spec in specs)
     assert repaired == original
+
+
+def test_a_joint_listed_twice_is_repaired(starter):
+    case = starter("walk", search=True, joint_mapping=[0, 0, *range(2, 23)])
+    assert case.error and kinds(case) == ["joint_order"]
+    assert case.diagnosis.repaired.subject.spec.joints == WALK.joints
+
+
+def test_a_change_that_only_helps_a_weak_policy_is_a_suspect(shared, tmp_path):
+    pytest.importorskip("torch")
+    found = diagnosed(public_exports.locate(shared, "unitree_rl_gym/g1", tmp_path)[0]).diagnosis
+    assert found.repaired and [(c.kind, c.verified) for c in found.causes] == [("gains", False)]
+    assert "+ held_joints.waist_roll_joint.kd: 15" in found.causes[0].diff
 
 
 def test_two_mistakes_at_once(starter):

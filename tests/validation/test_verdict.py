@@ -103,6 +103,7 @@ def test_a_walker_is_asked_only_for_what_its_ranges_allow(starter):
         ({"action_offset": 0.0}, "action_offset"),
         ({"rl_kp.3": 50}, "gain_symmetry"),
         ({"rl_kd": 0.2}, "damping_ratio"),
+        ({"rl_kp.13": 0, "rl_kp.18": 0}, "limp_joint"),
         ({"action_scale.3": 0.5}, "scale_symmetry"),
         ({"action_scale": DANCE.per_joint("action_scale") * 1.5}, "scale_to_torque"),
         ({"decimation": 2}, "period"),

@@ -20,7 +20,7 @@ from rlrun.cli.options import (
     whole,
     write_json,
 )
-from rlrun.errors import bad_input, nearest
+from rlrun.errors import InputError, bad_input, nearest
 from rlrun.validation.findings import CONVENTIONS
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     for number, path in enumerate(args.paths, 1):
         with _progress("" if single else f"{number} of {len(args.paths)}: ") as progress:
             examiner = Examiner(Workers(args.jobs or cores(), progress), waived, args.seed)
-            case = examine(path, overrides, setting, examiner, search=single)
+            case = examine(path, overrides, setting, examiner, single, _tell_error)
             verdict, margins = case.verdict, None
             wanted = args.margins or (args.report and single)
             if wanted and verdict and verdict.runs[0].trace.ending.completed:
@@ -125,6 +125,10 @@ def _say(text: str, indent: str = "") -> None:
     print(textwrap.fill(text, width, initial_indent=indent, subsequent_indent=indent + "    "))
 
 
+def _tell_error(error: InputError) -> None:
+    print(f"rlrun: {error}", file=sys.stderr)
+
+
 def _tell_one(args: argparse.Namespace, case: Case, result: dict[str, Any]) -> None:
     from rlrun.policy.export import write_native
     from rlrun.validation import summary
@@ -132,8 +136,6 @@ def _tell_one(args: argparse.Namespace, case: Case, result: dict[str, Any]) -> N
     write_json(args.json, result)
     if case.verdict:
         tell_notes(result["name"], result["export"]["notes"])
-    else:
-        print(f"rlrun: {case.error}", file=sys.stderr)
     _say(summary.headline(result))
     lines = list(summary.findings(result))
     if (hidden := len(result.get("broken", [])) - MAX_BROKEN) > 1:
@@ -173,8 +175,6 @@ def _tell_many(args: argparse.Namespace, results: list[dict[str, Any]]) -> None:
     write_json(
         args.json, {"format_version": FORMAT_VERSION, "verdict": verdict, "ranking": results}
     )
-    for error in filter(None, (result["load_error"] for result in results)):
-        print(f"rlrun: {error}", file=sys.stderr)
     rows = summary.ranking(results)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:

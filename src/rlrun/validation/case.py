@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,7 @@ def examine(
     setting: Setting,
     examiner: Examiner,
     search: bool = True,
+    tell: Callable[[InputError], None] = lambda _: None,  # at once, as the search takes a while
 ) -> Case:
     draft = None
     try:
@@ -40,6 +41,7 @@ def examine(
         subject = setting.subject(build_spec(draft))
         subject.skills()
     except InputError as error:
+        tell(error)
         return Case(
             path, None, diagnose_load(draft if search else None, error, setting, examiner), error
         )

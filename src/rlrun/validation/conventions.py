@@ -113,6 +113,9 @@ def _gains(spec: PolicySpec) -> Iterator[Finding]:
         others = values[mirror(joints)[0]]
         excess = np.abs(values - others) - 0.1 * np.maximum(np.abs(values), np.abs(others))
         yield from _lopsided(rule, what, joints, values, excess)
+    # Not every G1 has the wrists' and the waist's motors.
+    if (limp := (kp == 0) & ~named(spec.joints, "wrist", "waist_roll", "waist_pitch")).any():
+        yield Finding("limp_joint", f"{short(spec.joints[limp.argmax()])} has a kp of 0")
     if (big := named(spec.joints, "hip", "knee")).any():
         ratio = np.median(kd[big] / np.maximum(kp[big], 1e-6))
         if not 0.014 < ratio < 0.11:

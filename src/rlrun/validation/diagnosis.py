@@ -11,10 +11,12 @@ from typing import Any
 
 from rlrun.errors import InputError
 from rlrun.policy.draft import Draft
+from rlrun.policy.torchscript import to_onnx
 from rlrun.validation import rules
+from rlrun.validation.customs import oddness
 from rlrun.validation.diff import settings_diff
 from rlrun.validation.findings import CONVENTIONS
-from rlrun.validation.input_repairs import load_repairs
+from rlrun.validation.input_repairs import WIDTH_KINDS, load_repairs
 from rlrun.validation.measures import measure
 from rlrun.validation.rollout import glimpse
 from rlrun.validation.search import Search
@@ -23,6 +25,7 @@ from rlrun.validation.trace import Phase
 from rlrun.validation.verdict import Examiner, Verdict
 
 ENTRY_S = 3.0  # a fall this early may be the hand-over's doing
+TUNING = "it then passes, but nothing was unusual before, so this may only hide a weak policy"
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,9 @@ def diagnose_load(
     stated = Cause(error.kind, error.fix or str(error), verified=False)
     if draft:
         with suppress(InputError):
+            if error.kind in WIDTH_KINDS and draft.locate("model_name").suffix.lower() != ".onnx":
+                # Else TorchScript is converted anew for each width that a repair gives.
+                draft = draft.overridden({"model_name": to_onnx(draft.locate("model_name"), 0)})
             search = Search(draft, setting, examiner)
             search.run(load_repairs(draft, error))
             return Diagnosis(_causes(draft, search) or [stated], search.verdict, search.tried)
@@ -69,6 +75,8 @@ def diagnose(verdict: Verdict, setting: Setting, examiner: Examiner) -> Diagnosi
     search = Search(subject.spec.draft, setting, examiner)
     search.run(thorough=not hand_over)
     causes = _causes(subject.spec.draft, search)
+    if search.verdict and _is_tuning(verdict, search.verdict):
+        causes = [replace(cause, fix=f"{cause.fix} ({TUNING})", verified=False) for cause in causes]
     if not search.verdict:
         causes += hand_over
         for found in verdict.broken:
@@ -76,6 +84,15 @@ def diagnose(verdict: Verdict, setting: Setting, examiner: Examiner) -> Diagnosi
             if kind and kind not in (cause.kind for cause in causes):
                 causes.append(Cause(kind, f"check against training: {found.text}", verified=False))
     return Diagnosis(causes, search.verdict, search.tried, on_truth)
+
+
+def _is_tuning(failed: Verdict, repaired: Verdict) -> bool:
+    """Among a hundred changes, some carry a policy that nearly passes over the line."""
+    return (
+        {found.rule for found in failed.broken} <= {"fall", "chatter"}
+        and 2 * sum(run.trace.ending.completed for run in failed.runs) >= len(failed.runs)
+        and oddness(repaired.subject.spec) > oddness(failed.subject.spec) - 0.1
+    )
 
 
 def _causes(draft: Draft, search: Search) -> list[Cause]:

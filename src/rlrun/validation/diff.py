@@ -53,6 +53,8 @@ def _shown(draft: Draft) -> dict[str, Any]:
     if not mapping or max(mapping) < len(names):
         joints = [names[index] for index in mapping] if mapping else names
         values["joint_mapping"] = [sdk.index(name) for name in joints if name in sdk]
+    for name, held in (values.pop("held_joints", None) or {}).items():
+        values |= {f"held_joints.{name}.{key}": value for key, value in held.items()}
     if isinstance(columns := values.get("motion_joint_order"), list):
         values["motion_joint_order"] = [sdk.index(name) for name in columns if name in sdk]
     return values

@@ -13,6 +13,7 @@ CONVENTIONS = {
     "large_bias": "encoder_bias",
     "action_offset": "default_pose",
     "gain_symmetry": "gains",
+    "limp_joint": "gains",
     "damping_ratio": "gains",
     "scale_symmetry": "action_scale",
     "scale_to_torque": "action_scale",

@@ -17,12 +17,13 @@ from rlrun.policy.spec import PolicySpec
 from rlrun.policy.terms import TERMS
 from rlrun.validation import customs
 from rlrun.validation.customs import term_name
-from rlrun.validation.repairs import Repair, repair
+from rlrun.validation.repairs import Repair, listing, repair
 
 Entries = list[dict[str, Any]]
 GAIT_PERIODS = (0.6, 0.7, 0.8, 1.0)  # s
 MAX_SHUFFLED = 12  # terms; with more, only the usual orders are tried
 MAX_HISTORY = 25  # frames
+WIDTH_KINDS = ("observation_width", "history")
 
 
 def _entries(settings: Settings) -> Entries:
@@ -70,7 +71,7 @@ def _scales(spec: PolicySpec, entries: Entries) -> Iterator[Repair]:
             for entry in entries
         ]
         values |= {"observations": own} if own != entries else {}
-        return repair("observation_scale", f"scale {text}", **values)
+        return repair("observation_scale", f"scale {text}", len(scales) > 1, **values)
 
     present = {block.name: block.scale for block in spec.blocks}
     for term, scale in present.items():
@@ -100,7 +101,7 @@ def _history(settings: Settings, entries: Entries) -> Iterator[Repair]:
     }
     yield repair("history", joined, **layout)
     yield repair("history", "reverse the history's order in time", **flipped)
-    yield repair("history", f"{joined}, and reverse it in time", **layout, **flipped)
+    yield repair("history", f"{joined}, and reverse it in time", True, **layout, **flipped)
     count = len(settings.observations_history)
     for ages in (list(range(count)), list(range(count))[::-1]) if count > 1 else ():
         yield repair("history", f"use the frames {ages}", observations_history=ages)
@@ -117,7 +118,11 @@ def load_repairs(draft: Draft, error: InputError) -> Iterator[Repair]:
         for order in ("sdk", "isaac_lab"):
             text = f"read the motion's joints in {order} order"
             yield repair(error.kind, text, motion_joint_order=order)
-    elif error.kind in ("observation_width", "history"):
+    elif error.kind == "joint_order":
+        for robot in (customs.FULL, customs.SMALL):
+            for whose, joints in customs.joint_orders(robot.joint_names).items():
+                yield listing(whose, joints)
+    elif error.kind in WIDTH_KINDS:
         yield from _width(draft.settings())
 
 
@@ -128,6 +133,8 @@ def _width(settings: Settings) -> Iterator[Repair]:
         return repair("observation_width", text, observations=terms, num_observations=None, **more)
 
     yield listed("drop num_observations, which does not match the terms", entries)
+    for way in () if settings.observations_history_priority else ("term", "time"):
+        yield repair("history", f"join the history by {way}", observations_history_priority=way)
     for frames in range(1, MAX_HISTORY + 1):
         bare = [{key: value for key, value in e.items() if key != "history"} for e in entries]
         for priority in ("term", "time") if frames > 1 else (None,):

@@ -35,7 +35,7 @@ class Repair:
     kind: str
     text: str
     overrides: dict[str, Any]
-    rough: bool = False  # it drops the export's own values, so an equally good other one wins
+    rough: bool = False  # it changes more than it may need to, so an equally good other one wins
 
 
 def repair(kind: str, text: str, rough: bool = False, /, **values: Any) -> Repair:
@@ -68,6 +68,12 @@ def _picked(spec: PolicySpec, keys: Sequence[str], order: Array) -> dict[str, Ar
     return {key: np.array(v)[order] for key, v in lists.items() if len(v) == len(order)}
 
 
+def listing(whose: str, joints: Sequence[str], **more: Any) -> Repair:
+    names, text = list(FULL.joint_names), f"list the policy's joints in {whose} order"
+    mapping = [names.index(name) for name in joints]
+    return repair("joint_order", text, joint_names=names, joint_mapping=mapping, **more)
+
+
 def _joint_order(spec: PolicySpec) -> Iterator[Repair]:
     orders = customs.joint_orders(spec.joints)
     if len(spec.joints) == 23 and slots(spec).max() == 22:  # indices that were taken for slots
@@ -79,19 +85,14 @@ def _joint_order(spec: PolicySpec) -> Iterator[Repair]:
     for whose, joints in orders.items():
         if joints == spec.joints:
             continue
-        order = {
-            "joint_names": list(FULL.joint_names),
-            "joint_mapping": [FULL.joint_names.index(name) for name in joints],
-        }
         # Other lists may have been written by position, or by joint, as deploy.yaml's gains are.
         variants: list[dict[str, Array]] = [{}]
         if set(joints) == set(spec.joints):
             moved = np.array([spec.joints.index(name) for name in joints])
-            variants += [_picked(spec, keys, moved) for keys in (_GAINS, _GAINS + _BY_JOINT)]
+            variants += [_picked(spec, k, moved) for k in (_GAINS, _BY_JOINT, _GAINS + _BY_JOINT)]
         for lists in variants:
             for motion in motions:
-                text = f"list the policy's joints in {whose} order"
-                yield repair("joint_order", text, **order, **lists, **motion)
+                yield listing(whose, joints, **lists, **motion)
 
 
 def _gains(spec: PolicySpec) -> Iterator[Repair]:
@@ -116,6 +117,12 @@ def _gains(spec: PolicySpec) -> Iterator[Repair]:
     for side, source in _sides(spec.joints):
         text = f"use the {side} side's gains on both sides"
         yield repair("gains", text, rl_kp=kp[source], rl_kd=kd[source])
+    # A policy for the legs alone was often trained with a rigid waist.
+    if waist := [n for n in spec.robot.joint_names if "waist" in n and n not in spec.joints]:
+        held = {name: joint.model_dump() for name, joint in spec.settings.held_joints.items()}
+        for name in waist:
+            held[name] = held.get(name, {"q": 0.0}) | {"kp": 300.0, "kd": 15.0}
+        yield repair("gains", "hold the waist firmly", held_joints=held)
 
 
 def _sides(joints: tuple[str, ...]) -> Iterator[tuple[str, Array]]:
@@ -127,7 +134,8 @@ def _sides(joints: tuple[str, ...]) -> Iterator[tuple[str, Array]]:
 def _actions(spec: PolicySpec) -> Iterator[Repair]:
     scale, driven = spec.per_joint("action_scale"), tuple(spec.joints[j] for j in spec.driven)
     for usual in customs.ACTION_SCALES:
-        yield repair("action_scale", f"set the action scale to {usual:g}", action_scale=usual)
+        text = f"set the action scale to {usual:g}"
+        yield repair("action_scale", text, bool(np.ptp(scale)), action_scale=usual)
     text = "set each action scale to 0.25 * torque limit / kp"
     yield repair("action_scale", text, action_scale=customs.torque_scale(spec).round(4))
     for factor in (0.25, 0.5, 2 / 3, 1.5, 2, 4, -1):
@@ -208,12 +216,10 @@ def _motion(spec: PolicySpec) -> Iterator[Repair]:
     for order in ("xyzw", "wxyz"):
         text = f"read the motion's quaternions as {order}"
         yield repair("motion_quaternion", text, motion_quaternion=order)
-    columns = np.array(motion.columns)
     readings = {f"{whose} order": o for whose, o in customs.joint_orders(motion.columns).items()}
-    for number, shuffle in enumerate(_shuffles(motion.columns)):
-        readings[f"the order of a conversion that was made {('twice', 'backwards')[number]}"] = (
-            tuple(columns[shuffle].tolist())
-        )
+    (sdk, isaac), (forward, back) = readings.values(), _shuffles(motion.columns)
+    for how, names, shuffle in (("twice", isaac, forward), ("backwards", sdk, back)):
+        readings[f"the order of a conversion made {how}"] = tuple(names[n] for n in shuffle)
     for what, names in readings.items():
         text = f"read the motion's joints in {what}"
         values = {"motion_joint_order": list(names), "motion_joint_mapping": None}

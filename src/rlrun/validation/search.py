@@ -35,7 +35,6 @@ HEATS = (
 MAX_SUSPECTS = 40
 MAX_VERDICTS = 4
 FELL = 2.0  # a score above that of any run that stays up
-_FLATTERING = ("motion_rate", "control_period")  # a slower clip or a faster loop helps any policy
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,7 @@ class Candidate:
     @property
     def rank(self) -> tuple[bool, float]:
         """The score alone will not do: most good exports have a "repair" that beats them."""
-        doubt = sum((r.kind in _FLATTERING) + 0.25 * r.rough for r in self.repairs)
+        doubt = sum(_flatters(repair) + 0.25 * repair.rough for repair in self.repairs)
         return self.score >= FELL, self.score + 0.06 * (self.oddness + doubt)
 
 
@@ -134,12 +133,24 @@ class Search:
         for finalist in [c for c in finalists if c.promising and not c.findings][:2]:
             if self._verdicts < MAX_VERDICTS:
                 self._verdicts += 1
-                subject = self._setting.subject(self.spec(finalist))
-                verdict = self._examiner.judge(subject, "proving a repair")
-                if verdict.passed:
-                    self.verdict, self.repairs = verdict, finalist.repairs
+                if self._prove(finalist):
+                    self._prune()
                     break
         return finalists[0] if finalists else None
+
+    def _prove(self, candidate: Candidate) -> bool:
+        subject = self._setting.subject(self.spec(candidate))
+        verdict = self._examiner.judge(subject, "proving a repair")
+        if verdict.passed:
+            self.verdict, self.repairs = verdict, candidate.repairs
+        return verdict.passed
+
+    def _prune(self) -> None:
+        """A step on the way may have only eased the real mistake, and is then no cause."""
+        for step in self.repairs[:-1]:
+            rest, loads = self._examine(Candidate(tuple(r for r in self.repairs if r is not step)))
+            if loads is not None and not rest.findings:
+                self._prove(rest)
 
     def _race(self, candidates: list[Candidate]) -> list[Candidate]:
         for trial, places in HEATS:
@@ -167,6 +178,11 @@ class Search:
         return replace(candidate, score=min(score, FELL), promising=promising, offsets=offsets)
 
 
+def _flatters(repair: Repair) -> bool:
+    """A slower clip or another gait helps any policy. The rule on the period covers the loop's."""
+    return repair.kind in ("motion_rate", "control_period") and "dt" not in repair.overrides
+
+
 def _fingerprint(spec: PolicySpec) -> int:
     """Equal for two spellings of one policy. Forked workers share the seed of `hash`."""
     keys = ("rl_kp", "rl_kd", "action_scale", "action_offset", "clip_actions_upper")
@@ -175,4 +191,4 @@ def _fingerprint(spec: PolicySpec) -> int:
     arrays += [spec.motion.command, spec.motion.anchor_quat] if spec.motion else []
     layout = [(span.block.name, span.age, span.block.select.tolist()) for span in spec.spans]
     plain = spec.joints, spec.period, spec.duration, layout, [b.params for b in spec.blocks]
-    return hash((repr(plain), *(array.tobytes() for array in arrays)))
+    return hash((repr((plain, spec.settings.held_joints)), *(array.tobytes() for array in arrays)))

@@ -42,9 +42,8 @@ class Subject:
         """As an operator could command it. A policy with an end takes no commands from here."""
         if self.spec.duration < math.inf:
             return ((self.spec.duration, STILL),)
-        ranges = self.spec.settings.command_ranges or MODEST_RANGES
+        ranges = self.spec.command_ranges or MODEST_RANGES
         lower, upper = np.transpose(ranges) * ("velocity" in self.spec.needs)
-        lower, upper = np.minimum(lower, 0), np.maximum(upper, 0)
         return tuple((s, tuple(np.clip(v, lower, upper).tolist())) for s, v in schedule)
 
 

@@ -103,7 +103,7 @@ def causes(result: Result) -> Iterator[tuple[str, list[str]]]:
         which = "these changes" if len(proved) > 1 else "this change"
         yield f"With {which} it passes. Check against the training config before you use it.", []
     if not proved and not result["load_error"]:
-        yield f"Cause not known: none of {result['repairs_tried']} repairs made it pass.", []
+        yield f"Cause not known: {result['repairs_tried']} repairs proved no mistake.", []
         for cause in result["causes"]:
             yield f"Suspect, not proved: {cause['kind']}: {cause['fix']}.", cause["diff"]
 
