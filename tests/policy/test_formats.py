@@ -360,3 +360,20 @@ def test_a_request_to_stand_is_never_clamped_into_walking(tmp_path):
     for asked, seen in (((0, 0, 0), (0, 0, 0)), ((2, -2, 2), (1, -0.1, 0))):
         close(next(play(policy, states(1), asked))[0], seen)
     assert "vx 0.4 to 1" in policy.spec.draft.notes[0]
+
+
+def test_gains_follow_the_slots_that_a_map_without_gaps_stood_for(tmp_path):
+    folder = made.unitree(tmp_path, {"base_ang_vel": term()}, 3, ISAAC)
+    policy = rlrun.load_policy(folder, overrides={"joint_mapping": ISAAC_SLOTS})
+    close(policy.command.kp, by_slot(SLOTS, 40))
+
+
+def test_an_npz_is_played_a_row_a_step_with_its_stored_speeds(tmp_path):
+    folder = made.unitree(tmp_path, {"motion_command": term()}, 46, SLOTS)
+    rows = made.dance_rows()
+    angles = rows[:, 7:][:, SLOTS]
+    bodies = {"body_pos_w": rows[:, None, :3], "body_quat_w": rows[:, None, [6, 3, 4, 5]]}
+    np.savez(folder / "params/clip.npz", fps=[60], joint_pos=angles, joint_vel=-angles, **bodies)
+    policy = rlrun.load_policy(folder)
+    close(next(play(policy, states()))[5], angles[5], -angles[5])
+    assert "60 fps" in policy.spec.draft.notes[0]

@@ -161,8 +161,8 @@ def _columns(
 
 
 def _with_velocities(clip: Clip, fps: float, settings: Settings) -> Clip:
-    if clip.joint_vel is not None:
-        return replace(clip, joint_vel=clip.joint_vel * (fps / (clip.fps or fps)))
+    if clip.joint_vel is not None:  # trainers feed them as stored, at whatever rate they play
+        return clip
     if settings.motion_velocity == "central":
         return replace(clip, joint_vel=np.gradient(clip.joint_pos, axis=0) * fps)
     forward = np.diff(clip.joint_pos, axis=0) * fps

@@ -107,11 +107,12 @@ def _put_joints(draft: Draft, deploy: _Deploy) -> None:
     draft.put("joint_names", list(sdk_joint_names()), "the Unitree SDK's slots")
     draft.put("joint_mapping", slots, path, "joint_ids_map")
     variants = [load_robot(name).sdk_slots.tolist() for name in ROBOTS]
+    own = None  # the robot's slots, if the map numbers its joints with the gaps closed
     if len(set(slots)) == len(slots) and sorted(slots) not in variants:
         found = f"{len(slots)} slots up to {max(slots)}"
         expected = "a G1's: 0-28, or 0-12, 15-19 and 22-26 for 23 joints"
         own = next((v for v in variants if len(v) == len(slots) > max(slots)), None)
-        meant = ",".join(str(own[slot]) for slot in slots) if own else "..."  # had gaps been closed
+        meant = ",".join(str(own[slot]) for slot in slots) if own else "..."
         fix = f"if it is for a G1, give each joint's SDK slot: --set 'joint_mapping=[{meant}]'"
         draft.questions["joint_mapping"] = draft.error(
             "joint_mapping", found, expected, fix, "joint_order"
@@ -120,7 +121,8 @@ def _put_joints(draft: Draft, deploy: _Deploy) -> None:
     for key, its_key in (("rl_kp", "stiffness"), ("rl_kd", "damping")):
         gains = getattr(deploy, its_key)
         by_slot = max(slots) < len(gains) <= len(sdk_joint_names())  # else in the policy's order
-        draft.put(key, [gains[slot] for slot in slots] if by_slot else gains, path, its_key)
+        places = [own[slot] for slot in slots] if own and own[-1] < len(gains) else slots
+        draft.put(key, [gains[place] for place in places] if by_slot else gains, path, its_key)
 
 
 def _put_actions(draft: Draft, deploy: _Deploy) -> None:
