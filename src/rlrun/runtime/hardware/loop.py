@@ -34,6 +34,7 @@ from rlrun.runtime.operator import SILENCE_S, Operator, Reading
 QUIT_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGTSTP)
 STATE_TIMEOUT_S = 0.05
 MAX_PAUSE_S = 0.2  # of the whole computer; a policy resumed after more would jump
+POLL_S = 0.0021  # the gap between states at 500 Hz
 MAX_LAG_S = 0.02  # beyond which lost time is given up, not caught up
 
 
@@ -107,6 +108,8 @@ class Loop:
         controller, link, flags, dt = self._controller, self._link, self._shared.flags, self._dt
         start = deadline = ticked_at = time.monotonic()
         self._remote = RemoteInput(start if remote_heard else -math.inf)
+        # At ordinary priority, yielding to a busy program would cost more than sleeping does.
+        self._may_poll = os.sched_getscheduler(0) == os.SCHED_FIFO
         last_ticks = LAST_FRAMES
         while last_ticks:
             time.sleep(max(deadline - time.monotonic(), 0))
@@ -122,7 +125,7 @@ class Loop:
                 events |= Event.STOP
             controller.warm()
 
-            link.receive(deadline + dt - time.monotonic())
+            self._await_state(deadline + dt)
             state, now = link.read(), time.monotonic()
             if now - ticked_at > MAX_PAUSE_S:
                 state.problem = f"this computer paused for {now - ticked_at:.2f} s"
@@ -134,6 +137,16 @@ class Loop:
             self._trusted, ticked_at = not state.problem, now
             deadline = deadline + dt if now - deadline < MAX_LAG_S else now + dt
         flags.ticks = controller.ticks
+
+    def _await_state(self, until: float) -> None:
+        """Before a policy step, poll: a core that sleeps wakes late, with the weights gone cold."""
+        if self._may_poll and self._controller.machine.step_due:
+            poll_until = min(time.monotonic() + POLL_S, until)
+            while time.monotonic() < poll_until:
+                if self._link.receive(0):
+                    return
+                os.sched_yield()  # DDS's own threads have the same priority
+        self._link.receive(until - time.monotonic())
 
     def _readings(self, now: float) -> list[Reading]:
         readings = self._remote.read(now, self._link.remote if self._trusted else None)
