@@ -376,4 +376,4 @@ def test_an_npz_is_played_a_row_a_step_with_its_stored_speeds(tmp_path):
     np.savez(folder / "params/clip.npz", fps=[60], joint_pos=angles, joint_vel=-angles, **bodies)
     policy = rlrun.load_policy(folder)
     close(next(play(policy, states()))[5], angles[5], -angles[5])
-    assert "60 fps" in policy.spec.draft.notes[0]
+    assert any("60 fps" in note for note in policy.spec.draft.notes)

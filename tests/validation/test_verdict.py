@@ -133,10 +133,16 @@ def test_what_a_network_remembers_of_training(shared, overrides, rule):
     assert rule in {found.rule for found in static_findings(spec)}
 
 
-def test_a_motion_file_is_held_against_its_rate_and_training(shared):
+def test_a_motion_file_is_held_against_its_rate_and_training(shared, tmp_path):
     path = shared / "exports/unitree_rl_mjlab/g1_23dof_swallow_balance"
-    rules = {found.rule for found in static_findings(load_spec(path, {"motion_fps": 100}))}
-    assert rules == {"clip_rate", "trained_rate"}
+
+    def rules(**overrides):
+        return {found.rule for found in static_findings(load_spec(path, overrides))}
+
+    assert rules(motion_fps=100) == {"clip_rate"}
+    clip = dict(np.load(next(path.rglob("swallow*.npz"))))
+    np.savez(tmp_path / "fast.npz", **clip | {"fps": [100], "joint_vel": 2 * clip["joint_vel"]})
+    assert rules(motion_file=tmp_path / "fast.npz") == {"trained_rate"}
 
 
 def test_a_walker_s_arms_are_judged_by_its_files():
