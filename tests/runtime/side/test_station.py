@@ -52,6 +52,7 @@ def test_a_frozen_child_gets_whole_messages_and_holds_nothing_up(side):
         assert os.getpgid(pid) == pid  # beyond the terminal's Ctrl-C
         assert os.getpriority(os.PRIO_PROCESS, pid) >= 10
         os.kill(pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, pid, os.WSTOPPED)  # a signal takes a moment
         for number in range(2000):
             child.send({"number": number, "text": "x" * 3001})
         os.kill(pid, signal.SIGCONT)
@@ -67,6 +68,7 @@ def test_a_frozen_child_gets_whole_messages_and_holds_nothing_up(side):
         assert kept == list(range(len(kept)))
         assert 0 < len(kept) < 2000
         os.kill(pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, pid, os.WSTOPPED)  # a signal takes a moment
     assert not running(pid)
 
 
