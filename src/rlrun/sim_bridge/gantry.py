@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from rlrun.robots import rotations
+from rlrun.robots.legs import SOLE_DEPTH
 from rlrun.robots.state import Array
 from rlrun.sim_bridge.scene import GANTRY, Scene
 
@@ -15,12 +16,7 @@ HANGING = 0.04  # between the soles and the ground, m
 STANDING = 0.0  # touching, with no weight on the feet
 RELEASED = None
 LIFT_STEP, MAX_LIFT = 0.1, 0.6  # m
-_SOLE_DEPTH, _HEEL, _TOE, _SOLE_HALF_WIDTH = (
-    0.035,
-    -0.05,
-    0.12,
-    0.03,
-)  # from the ankle roll joint, m
+_HEEL, _TOE, _SOLE_HALF_WIDTH = -0.05, 0.12, 0.03  # corners, from the ankle roll joint, m
 _SPEED = 0.4  # m/s
 _TURN_RATE = 1.5  # rad/s, when righting a robot that it caught tilted
 _STRAIGHT_LEGS = 0.84  # from the soles to the torso's origin, m
@@ -70,7 +66,7 @@ class Gantry:
     def sole_height(self, foot: int) -> float:
         """Of the foot's lowest corner."""
         x, y, z = self._data.xmat[foot, 6:].tolist()
-        corner = min(x * _HEEL, x * _TOE) - abs(y) * _SOLE_HALF_WIDTH - z * _SOLE_DEPTH
+        corner = min(x * _HEEL, x * _TOE) - abs(y) * _SOLE_HALF_WIDTH - z * SOLE_DEPTH
         return float(self._data.xpos[foot, 2] + corner)
 
     def advance(self, dt: float) -> None:
