@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import rlrun
-from rlrun.policy.loading import starter_path
+from rlrun.robots.robot import load_robot
 
 # A small parent keeps this process's size out of the command's.
 _PEAK = (
@@ -43,7 +43,7 @@ def python(*arguments, folder=None):
 
 
 def prepare(folder, repeats):
-    dance = shutil.copytree(starter_path("g1_29", "dance"), folder / "dance")
+    dance = shutil.copytree(load_robot("g1_29").starter("dance"), folder / "dance")
     (dance / "motion.csv").write_text((dance / "motion.csv").read_text() * repeats)
     return dance
 
@@ -52,8 +52,10 @@ def write_trace(dance, path):
     policy = rlrun.load_policy(dance)
     q = policy.robot.default_dof_pos
     row = {"q": q, "dq": 0 * q, "quat": np.eye(4)[0], "gyro": np.zeros(3)}
-    targets = [policy.step(rlrun.RobotState(**row)).q.copy() for _ in range(policy.length)]
-    np.savez(path, q_target=targets, **{key: [value] * policy.length for key, value in row.items()})
+    targets = [policy.step(rlrun.RobotState(**row)).q.copy() for _ in range(policy.spec.steps)]
+    np.savez(
+        path, q_target=targets, **{key: [value] * policy.spec.steps for key, value in row.items()}
+    )
 
 
 def main(scratch):

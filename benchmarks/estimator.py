@@ -14,10 +14,11 @@ from pathlib import Path
 
 import numpy as np
 
+from rlrun.exports.loading import load_spec
+from rlrun.exports.resolve import Export
 from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.fsm.skills import Skills
-from rlrun.policy.loading import load_spec, starter_path
-from rlrun.policy.spec import PolicySpec
+from rlrun.robots.robot import load_robot
 from rlrun.robots.state import STILL, Array
 from rlrun.runtime.controller import Controller
 from rlrun.runtime.estimator import Estimator
@@ -67,10 +68,10 @@ def rms(values: Array) -> float:
     return float(np.sqrt(np.mean(np.square(values))))
 
 
-def play(spec: PolicySpec, scene: Scene, friction: float, seed: int, truth: bool = False) -> Run:
+def play(spec: Export, scene: Scene, friction: float, seed: int, truth: bool = False) -> Run:
     """From hanging in the gantry to the end of a walk or motion. `truth` bypasses the estimate."""
     robot, walks = scene.robot, spec.duration == np.inf
-    walk = spec if walks else load_spec(starter_path(robot.name, "walk"))
+    walk = spec if walks else load_spec(robot.starter("walk"))
     controller = Controller(Skills(robot, walk, [] if walks else [spec]))
     machine, tested = controller.machine, controller.skills.all[-1]
     simulator = Simulator(scene, seed, replace(SENSORS, friction=friction))
@@ -88,10 +89,10 @@ def play(spec: PolicySpec, scene: Scene, friction: float, seed: int, truth: bool
         if tick >= START and estimator.doubt:
             doubts.add(estimator.doubt)
         if tick >= START and machine.skill is tested:
-            lin_vel, tracker = simulator.lin_vel, tested.policy.tracker
+            lin_vel, reference = simulator.lin_vel, tested.policy.reference
             miss = np.linalg.norm(lin_vel[:2] - velocity[:2])
-            if tracker:
-                reference = tracker.motion.joint_pos[tracker.row, robot.sdk_slots]
+            if reference:
+                reference = reference.motion.joint_pos[reference.row, robot.sdk_slots]
                 miss = rms(simulator.data.qpos[scene.joint_qpos] - reference)
             error = np.linalg.norm(estimator.lin_vel - lin_vel)
             airborne = scene.model.geom_bodyid[simulator.data.contact.geom].all()  # 0 is the world
@@ -106,7 +107,7 @@ def play(spec: PolicySpec, scene: Scene, friction: float, seed: int, truth: bool
     )
 
 
-def report(name: str, spec: PolicySpec, scene_path: Path | None) -> None:
+def report(name: str, spec: Export, scene_path: Path | None) -> None:
     scene = load_scene(spec.robot, scene_path)
     runs = [play(spec, scene, friction, seed) for seed, friction in enumerate(FRICTIONS, 1)]
     cells = [
@@ -133,7 +134,7 @@ def report(name: str, spec: PolicySpec, scene_path: Path | None) -> None:
 
 def report_time() -> None:
     """Ticks with and without the estimator take turns. On a robot, a sleep empties the caches."""
-    spec = load_spec(starter_path("g1_29", "walk"))
+    spec = load_spec(load_robot("g1_29").starter("walk"))
     state = Simulator(load_scene(spec.robot), 0, SENSORS).read()
     state.q[[3, 9]], state.tau[[3, 9]] = 0.6, -20  # both knees loaded, which costs the most
     plain, estimating = (Controller(Skills(spec.robot, spec, [])) for _ in range(2))
@@ -164,7 +165,9 @@ if __name__ == "__main__":
     args = parser.parse_args()
     print(f"| Policy | Velocity RMS at friction {FRICTIONS}, m/s | Worst drift, m ", end="")
     print("| Recovery, s | Doubts | Tracking error on estimate / on truth |")
-    for export in args.exports or [starter_path("g1_29", skill) for skill in ("walk", "dance")]:
+    for export in args.exports or [
+        load_robot("g1_29").starter(skill) for skill in ("walk", "dance")
+    ]:
         report(export.name, load_spec(export), args.scene)
     if args.shared:
         public = runpy.run_path(str(Path(__file__).parents[1] / "tests/public_exports.py"))

@@ -27,7 +27,6 @@ import onnx
 from onnx import helper, numpy_helper
 
 import rlrun
-from rlrun.policy.loading import starter_path
 from rlrun.robots.robot import load_robot
 from rlrun.robots.unitree import dds, wire
 from rlrun.robots.unitree.network import find_network
@@ -163,7 +162,7 @@ def controllers(args, folder):
     )
     ours = [sys.executable, "-m", "rlrun", "--robot", ROBOT.name, "--real", "--interface", "lo"]
     ours += ["--yes", "--skip-validation", *args.flags, "--locomotion"]
-    walk = shutil.copytree(starter_path(ROBOT.name, "walk"), folder / "walk")
+    walk = shutil.copytree(ROBOT.starter("walk"), folder / "walk")
     echo = add_echo(walk, walk / "policy.onnx")
     yield "rlrun, bundled walk", [*ours, walk], echo
     if args.ros:

@@ -20,22 +20,22 @@ from pathlib import Path
 import numpy as np
 
 from rlrun.errors import InputError
-from rlrun.policy.export import write_native
-from rlrun.policy.loading import load_spec, starter_path
-from rlrun.policy.spec import build_spec
+from rlrun.exports.loading import load_spec
+from rlrun.exports.resolve import build_spec
+from rlrun.exports.write import write_native
 from rlrun.robots.robot import ROBOTS, load_robot
-from rlrun.validation.case import examine
 from rlrun.validation.measures import jerks, joint_errors, measure, rms
 from rlrun.validation.rollout import play
-from rlrun.validation.subject import STRESS, Setting, Trial
-from rlrun.validation.verdict import Examiner
+from rlrun.validation.trials import STRESS, Environment, Trial
+from rlrun.validation.validate import validate
+from rlrun.validation.verdict import Validator
 from rlrun.validation.workers import Workers
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import public_exports
 
 WEAK = ("rl_sar/g1_23_locomotion", "unitree_rl_gym/g1", "mujoco_playground/joystick")
-EXAMINER = Examiner(Workers(1))
+EXAMINER = Validator(Workers(1))
 G1 = load_robot("g1_29")
 
 
@@ -92,7 +92,7 @@ def observation_width(spec, rng):
 
 def observation_scale(spec, rng):
     keys = [f"{term}_scale" for term in ("ang_vel", "dof_vel", "dof_pos", "commands")]
-    terms = [f"{block.name}_scale" for block in spec.blocks]
+    terms = [f"{term.name}_scale" for term in spec.terms]
     key = rng.choice([key for key in keys if key in terms and getattr(spec.settings, key)])
     scale = np.array(getattr(spec.settings, key)) * factor(rng, high=20 if "vel" in key else 4)
     return {str(key): scale.round(4)}
@@ -170,7 +170,7 @@ KINDS = [
 
 def behaviour(spec, truth):
     """None after a fall. Tracking is against the true motion, stretched to the same length."""
-    subject = Setting().subject(spec)
+    subject = Environment().subject(spec)
     traces = [play(subject, trial) for trial in (Trial(901), Trial(902, STRESS))]
     if not all(trace.ending.completed for trace in traces):
         return None
@@ -216,7 +216,7 @@ def random_case(seed, goods, diagnose):
 
 def outcome(path, overrides, kinds, diagnose):
     start = sum(os.times()[:2])
-    case = examine(path, overrides, Setting(), EXAMINER, diagnose)
+    case = validate(path, overrides, Environment(), EXAMINER, diagnose)
     return {
         "kinds": kinds,
         "fails": not case.passed,
@@ -236,7 +236,9 @@ def tell(row, diagnosed, overrides=None):
 
 def good_exports(shared, scratch):
     """As native folders, so that no second description gives an edit away. Clips stop at 25 s."""
-    sources = {f"{r}/{s}": (starter_path(r, s), {}) for r in ROBOTS for s in ("walk", "dance")}
+    sources = {
+        f"{r}/{s}": (load_robot(r).starter(s), {}) for r in ROBOTS for s in ("walk", "dance")
+    }
     for name in public_exports.NAMES:
         if name not in WEAK:
             sources[name] = public_exports.locate(shared, name, scratch)

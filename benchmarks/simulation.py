@@ -14,9 +14,10 @@ import numpy as np
 import onnxruntime
 from commands import python
 
+from rlrun.exports.loading import load_spec
 from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.fsm.skills import Skills
-from rlrun.policy.loading import load_spec, starter_path
+from rlrun.robots.robot import load_robot
 from rlrun.runtime.controller import Controller
 from rlrun.sim_bridge.scene import load_scene
 from rlrun.sim_bridge.simulator import Simulator
@@ -32,7 +33,7 @@ def rlrun(*arguments):
 
 def floor():
     """Seconds of physics and inference per simulated second, and the slowest state switch."""
-    walk, dance = (load_spec(starter_path(ROBOT, name)) for name in ("walk", "dance"))
+    walk, dance = (load_spec(load_robot(ROBOT).starter(name)) for name in ("walk", "dance"))
     controller, simulator = (
         Controller(Skills(walk.robot, walk, [dance])),
         Simulator(load_scene(walk.robot)),
@@ -57,7 +58,7 @@ def floor():
         physics.append(time.perf_counter() - start)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(dance.wiring.path, options)
+    session = onnxruntime.InferenceSession(dance.network.path, options)
     feed, start = {"obs": np.zeros((1, 154), np.float32)}, time.perf_counter()
     for _ in range(5000):
         session.run(None, feed)

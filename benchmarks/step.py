@@ -16,7 +16,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 import rlrun
-from rlrun.policy.loading import starter_path
+from rlrun.robots.robot import load_robot
 
 ROOT = Path(__file__).parents[1]
 STEPS, ROUNDS = 100, 100
@@ -52,7 +52,7 @@ def measure(name, path, overrides):
     policy = rlrun.load_policy(path, overrides=overrides)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(policy.spec.wiring.path, options)
+    session = onnxruntime.InferenceSession(policy.spec.network.file.data, options)
     q, small = policy.robot.default_dof_pos + 0.01, np.full(3, 0.01)
     state = rlrun.RobotState(q, 0.1 * q, np.array([0.8, 0, 0, 0.6]), small, small, small)
     shapes = {
@@ -60,7 +60,7 @@ def measure(name, path, overrides):
     }
     feed = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
     policy.step(state)
-    feed[next(iter(policy.spec.wiring.inputs))].flat = policy.observation
+    feed[next(iter(policy.spec.network.inputs))].flat = policy.observation
     times = np.empty((ROUNDS, 2))
     for row in times:  # in turns, so that both meet the same machine
         policy.reset(state)
@@ -79,14 +79,14 @@ def cases(scratch):
     if sys.argv[1:]:
         yield from ((path, path, {}) for path in sys.argv[1:])
         return
-    dance = starter_path("g1_29", "dance")
+    dance = load_robot("g1_29").starter("dance")
     yield (
         "tracking, 154-512-256-128-29",
         dance,
         {"model_name": usual_network(scratch / "usual.onnx")},
     )
     yield "starter dance", dance, {}
-    yield "starter walk", starter_path("g1_29", "walk"), {}
+    yield "starter walk", load_robot("g1_29").starter("walk"), {}
     shared = Path(os.environ.get("RLRUN_SHARED", ROOT.parent / "shared"))
     if shared.is_dir():
         sys.path.append(str(ROOT / "tests"))

@@ -14,18 +14,19 @@ from pathlib import Path
 
 import mujoco
 
-from rlrun.policy.loading import load_spec, starter_path
+from rlrun.exports.loading import load_spec
+from rlrun.robots.robot import load_robot
 from rlrun.validation.rollout import play
-from rlrun.validation.subject import Setting, Trial
 from rlrun.validation.trace import SAMPLE_S
+from rlrun.validation.trials import Environment, Trial
 from rlrun.validation.verdict import RUNS
 
-WALK, DANCE = (starter_path("g1_29", skill) for skill in ("walk", "dance"))
+WALK, DANCE = (load_robot("g1_29").starter(skill) for skill in ("walk", "dance"))
 
 
 def bare_physics(path):
     """CPU s of the steps in the verdict's runs, and the seconds that they simulate."""
-    subject = Setting().subject(load_spec(path))
+    subject = Environment().subject(load_spec(path))
     spent, step = 0.0, mujoco.mj_step
 
     def timed(*args):

@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from required import skip_unless_ci
+
+from rlrun.policy.terms import TERMS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -13,7 +16,7 @@ def shared():
     """The folder of public exports, official models and wire vectors, which is not shipped."""
     folder = Path(os.environ.get("RLRUN_SHARED", Path(__file__).parents[2] / "shared"))
     if not (folder / "exports").is_dir():
-        pytest.skip("needs the reference data: set RLRUN_SHARED")
+        skip_unless_ci("the reference data: set RLRUN_SHARED")
     return folder
 
 
@@ -25,3 +28,10 @@ def private_home(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         yield home
+
+
+@pytest.fixture(autouse=True)
+def forget_users_terms():
+    yield
+    for name in [name for name, term in TERMS.items() if not term.built_in]:
+        del TERMS[name]

@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
+from rlrun.exports.loading import load_spec
 from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.fsm.skills import Skills
-from rlrun.policy.loading import load_spec, starter_path
 from rlrun.robots.robot import load_robot
 from rlrun.robots.state import STILL, RobotState
 from rlrun.runtime.controller import Controller
@@ -16,7 +16,7 @@ from rlrun.sim_bridge.simulator import Simulator
 
 @cache
 def starter(robot, skill):
-    return load_spec(starter_path(robot, skill))
+    return load_spec(load_robot(robot).starter(skill))
 
 
 def starter_skills(robot="g1_23"):
@@ -85,9 +85,11 @@ class Simulated(Bench):
         """Play the skill to its end, and return the RMS joint error to its reference."""
         skill, errors = self.machine.skill, []
         while self.machine.skill is skill:
-            if self.machine.stepped and skill.policy.tracker:
-                reference = skill.spec.motion.joint_pos[skill.policy.tracker.row]
-                errors.append(self.state.q - reference[self.robot.sdk_slots])
+            if self.machine.stepped and skill.policy.reference:
+                reference = skill.spec.motion.angles(
+                    self.robot.joint_names, skill.policy.reference.row
+                )
+                errors.append(self.state.q - reference)
             self.tick()
         return float(np.sqrt(np.mean(np.square(errors)))) if errors else None
 

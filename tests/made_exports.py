@@ -7,13 +7,12 @@ import onnx
 import yaml
 from onnx import TensorProto, helper, numpy_helper
 
-from rlrun.policy.loading import starter_path
-from rlrun.robots.robot import load_robot, sdk_joint_names
+from rlrun.robots.robot import all_joints, load_robot
 
 G1_23, G1_29 = load_robot("g1_23"), load_robot("g1_29")
 SLOTS = G1_23.sdk_slots.tolist()
 ISAAC_SLOTS = [0, 6, 12, 1, 7, 15, 22, 2, 8, 16, 23, 3, 9, 17, 24, 4, 10, 18, 25, 5, 11, 19, 26]
-DANCE_CSV = starter_path("g1_23", "dance") / "motion.csv"
+DANCE_CSV = load_robot("g1_23").starter("dance") / "motion.csv"
 
 
 def by_slot(slots, base):
@@ -122,7 +121,7 @@ def unitree(root, observations, inputs, slots=ISAAC_SLOTS, metadata=None, action
 
 def mjlab_metadata(observations, slots=SLOTS, **changes):
     lists = {
-        "joint_names": [sdk_joint_names()[slot] for slot in slots],
+        "joint_names": [all_joints()[slot] for slot in slots],
         "joint_stiffness": by_slot(slots, 40),
         "joint_damping": by_slot(slots, 2),
         "default_joint_pos": by_slot(slots, 0),

@@ -9,7 +9,7 @@ import signal
 import subprocess
 from contextlib import suppress
 
-import pytest
+from required import skip_unless_ci
 
 
 class Namespace:
@@ -26,10 +26,10 @@ class Namespace:
                 stdout=subprocess.PIPE,
             )
         except FileNotFoundError:
-            pytest.skip("needs unshare")
+            skip_unless_ci("unshare")
         if self._holder.stdout.readline() != b"ready\n":
             self._holder.communicate()
-            pytest.skip("needs a network namespace (unshare and ip)")
+            skip_unless_ci("a network namespace (unshare and ip)")
         self.prefix = ["nsenter", f"--target={self._holder.pid}", "--net"]
         self.prefix += ["--user", "--preserve-credentials"] if user else []
         self._started = []

@@ -6,22 +6,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rlrun.errors import InputError
-    from rlrun.policy.loading import load_policy
+    from rlrun.errors import InputError, Refused
+    from rlrun.exports.loading import load_policy
     from rlrun.policy.policy import Policy
     from rlrun.policy.terms import observation_term
     from rlrun.robots.state import JointCommand, RobotState
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "JointCommand", "Policy", "RobotState", "load_policy", "observation_term"]
+__all__ = [
+    "InputError",
+    "JointCommand",
+    "Policy",
+    "Refused",
+    "RobotState",
+    "load_policy",
+    "observation_term",
+]
 
 # Imported on first use, so that `rlrun --help` does not wait for numpy and onnxruntime.
 _MODULES = {
     "InputError": "errors",
     "JointCommand": "robots.state",
     "Policy": "policy.policy",
+    "Refused": "errors",
     "RobotState": "robots.state",
-    "load_policy": "policy.loading",
+    "load_policy": "exports.loading",
     "observation_term": "policy.terms",
 }
 

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
+import io
 import os
 import re
+import zipfile
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import platformdirs
 import yaml
 
 from rlrun.errors import bad_input, nearest
@@ -17,17 +23,37 @@ MAX_YAML_VALUES = 100_000  # with aliases expanded
 MAX_YAML_DEPTH = 32
 
 
+@dataclass(frozen=True)
+class File:
+    """A file as it was when it was read. These bytes are hashed, validated, run and recorded."""
+
+    path: Path
+    data: bytes = field(repr=False)
+
+    @cached_property
+    def sha256(self) -> str:
+        """In hexadecimal."""
+        return hashlib.sha256(self.data).hexdigest()
+
+    def text(self) -> str:
+        """As UTF-8, without a byte order mark, and with every line ending a newline."""
+        try:
+            return io.TextIOWrapper(io.BytesIO(self.data), "utf-8-sig").read()
+        except UnicodeDecodeError as error:
+            raise bad_input(
+                self.path,
+                "encoding",
+                found=f"byte {error.object[error.start]:#x} at offset {error.start}",
+                expected="UTF-8 text",
+                fix="save the file as UTF-8",
+            ) from None
+
+
 def cache_dir(topic: str) -> Path:
     """Where results that can be computed again are kept."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rlrun" / topic
+    folder = platformdirs.user_cache_path("rlrun") / topic
     folder.mkdir(parents=True, exist_ok=True)
     return folder
-
-
-def stamp(path: Path) -> tuple[int, ...]:
-    """Changes when the file does, and differs between files: a key for caches."""
-    status = path.stat() if path.exists() else None
-    return (status.st_ino, status.st_size, status.st_mtime_ns) if status else ()
 
 
 def folders_of(path: Path) -> list[Path]:
@@ -63,18 +89,18 @@ def check_file(path: Path, max_bytes: int) -> None:
             )
 
 
-def read_text(path: Path, max_bytes: int) -> str:
+def read_file(path: Path, max_bytes: int) -> File:
+    """The whole file, after `check_file`."""
     check_file(path, max_bytes)
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise bad_input(
-            path,
-            "encoding",
-            found=f"byte {error.object[error.start]:#x} at offset {error.start}",
-            expected="UTF-8 text",
-            fix="save the file as UTF-8",
-        ) from None
+    return File(path, path.read_bytes())
+
+
+def open_zip(file: File, max_bytes: int) -> zipfile.ZipFile:
+    """Raises ValueError if it would unpack to more than `max_bytes`, or zipfile's own errors."""
+    archive = zipfile.ZipFile(io.BytesIO(file.data))
+    if sum(member.file_size for member in archive.infolist()) > max_bytes:
+        raise ValueError(f"more than {max_bytes // MEGABYTE} MB once unpacked")
+    return archive
 
 
 class _Loader(yaml.CSafeLoader):
@@ -97,6 +123,17 @@ _Loader.yaml_constructors = _Loader.yaml_constructors | {
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
 )
+
+
+def _construct_int(loader: _Loader, node: yaml.ScalarNode) -> int | str:
+    """YAML 1.1 would read 040 as the octal 32, and 1:30 as 90."""
+    text = node.value.replace("_", "")
+    if text.lstrip("+-").isdecimal():
+        return int(text)
+    return node.value if ":" in text else loader.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _construct_int)
 
 
 def _check_expansion(text: str) -> None:
@@ -124,6 +161,7 @@ def _check_expansion(text: str) -> None:
 
 
 def parse_yaml(text: str, origin: Path | str) -> Any:
+    """Plain data only. `origin` names the text in an error."""
     try:
         _check_expansion(text)
         return yaml.load(text, _Loader)
@@ -141,7 +179,8 @@ def parse_yaml(text: str, origin: Path | str) -> Any:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    data = parse_yaml(read_text(path, MAX_YAML_BYTES), path)
+    """A file whose top level is keys with values."""
+    data = parse_yaml(read_file(path, MAX_YAML_BYTES).text(), path)
     if not isinstance(data, dict):
         raise bad_input(
             path,

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from rlrun.cli.main import main
-from rlrun.policy.clips import joint_order, read_clip
+from rlrun.motions.order import joint_order
+from rlrun.motions.readers import read_clip
 from rlrun.robots.robot import load_robot
 
 
@@ -104,7 +105,7 @@ def test_a_csv_for_the_other_robot_says_what_is_lost(motion):
     ],
 )
 def test_nothing_is_guessed_or_overwritten(motion, tmp_path, monkeypatch, words, reason):
-    monkeypatch.setattr("rlrun.sim_bridge.window.has_display", lambda: False)
+    monkeypatch.setattr("rlrun.interfaces.viewer.window.has_display", lambda: False)
     assert reason in motion(words, SECOND, status=2)
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
     np.testing.assert_array_equal(np.loadtxt("in.csv", delimiter=","), SECOND)

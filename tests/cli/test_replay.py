@@ -11,8 +11,8 @@ from commands import FAST, RLRUN, environment, rlrun
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 
-from rlrun.policy.loading import starter_path
-from rlrun.runtime.playback import Playback
+from rlrun.recording.reader import Recording
+from rlrun.robots.robot import load_robot
 
 
 @pytest.fixture(scope="module")
@@ -35,18 +35,18 @@ def test_a_run_replays_without_a_difference_and_exports(run, tmp_path):
 
 
 def test_another_policy_differs_at_a_named_step_and_term(run):
-    changed = ["--skill", starter_path("g1_29", "dance"), "--set", "dof_vel_scale=0.05"]
+    changed = ["--skill", load_robot("g1_29").starter("dance"), "--set", "dof_vel_scale=0.05"]
     assert "dance step 0: observation term dof_vel[" in rlrun("replay", run, *changed, status=1)
     assert "kp of left_knee_joint" in rlrun(
         "replay", run, "--set", "locomotion:rl_kp.3=90", status=1
     )
     assert "locomotion step 0" in rlrun(
-        "replay", run, "--locomotion", starter_path("g1_23", "walk"), status=1
+        "replay", run, "--locomotion", load_robot("g1_23").starter("walk"), status=1
     )
 
 
 def test_an_independent_ros_decoder_reads_it(run):
-    (first, *_) = Playback(run).batches()
+    (first, *_) = Recording(run).batches()
     with run.open("rb") as file:
         reader = make_reader(file, decoder_factories=[DecoderFactory()])
         ticks, steps = (
@@ -67,7 +67,7 @@ def test_a_file_cut_anywhere_keeps_what_came_before(run, tmp_path):
     data, counts = run.read_bytes(), []
     for share in (0.3, 0.55, 0.999):
         (tmp_path / "cut").write_bytes(data[: int(len(data) * share)])
-        playback = Playback(tmp_path / "cut")
+        playback = Recording(tmp_path / "cut")
         counts.append(sum(len(batch.ticks) for batch in playback.batches()))
         assert playback.cut_short
     assert 0 < counts[0] < counts[1] < counts[2]

@@ -10,11 +10,11 @@ import made_exports as made
 import pytest
 from commands import FAST, RLRUN, environment, rlrun
 
-from rlrun.policy.loading import starter_path
-from rlrun.runtime.playback import Playback
+from rlrun.recording.reader import Recording
+from rlrun.robots.robot import load_robot
 
 SEQUENCE = ["passive", "get_up", "locomotion", "dance", "locomotion", "get_down", "passive"]
-WALK, DANCE = starter_path("g1_23", "walk"), starter_path("g1_23", "dance")
+WALK, DANCE = load_robot("g1_23").starter("walk"), load_robot("g1_23").starter("dance")
 
 
 def scripted(tmp_path, script, *arguments, status=0, mode=FAST):
@@ -29,7 +29,7 @@ def scripted(tmp_path, script, *arguments, status=0, mode=FAST):
 
 
 def commands_of(path):
-    return b"".join(batch.ticks["q_target"].tobytes() for batch in Playback(path).batches())
+    return b"".join(batch.ticks["q_target"].tobytes() for batch in Recording(path).batches())
 
 
 @pytest.mark.parametrize("robot", ["g1_23", "g1_29"])

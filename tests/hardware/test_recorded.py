@@ -12,13 +12,13 @@ from driving import Simulated, starter
 from hardware.rig import Run
 from public_exports import locate
 
+from rlrun.exports.loading import load_spec
 from rlrun.fsm.skills import Skills
-from rlrun.policy.loading import load_spec
-from rlrun.runtime.playback import Playback
+from rlrun.recording.reader import Recording
 
 
 def ticks_of(path):
-    return np.concatenate([batch.ticks for batch in Playback(path).batches()])
+    return np.concatenate([batch.ticks for batch in Recording(path).batches()])
 
 
 def test_a_run_is_recorded_unasked_and_replays_after_a_kill_mid_dance(robot, tmp_path):

@@ -2,15 +2,21 @@ import mujoco
 import numpy as np
 import pytest
 
-from rlrun.robots.legs import IMU_POSITION, TORSO_POSITION, Leg
+from rlrun.robots.g1 import IMU_POSITION, TORSO_POSITION
+from rlrun.robots.legs import Legs, thrust
 from rlrun.robots.robot import ROBOTS, load_robot
 
-SIDES = [(1, "left"), (-1, "right")]
+SIDES = [(0, "left"), (1, "right")]
 
 
 @pytest.fixture(params=ROBOTS)
-def model(request):
-    return mujoco.MjModel.from_xml_path(str(load_robot(request.param).model_path))
+def robot(request):
+    return load_robot(request.param)
+
+
+@pytest.fixture
+def model(robot):
+    return mujoco.MjModel.from_xml_path(str(robot.model_path))
 
 
 def jacobian(model, data, point, body):
@@ -20,7 +26,7 @@ def jacobian(model, data, point, body):
 
 
 @pytest.mark.parametrize(("side", "name"), SIDES)
-def test_the_foothold_is_mujocos_lowest_corner(model, side, name):
+def test_the_foothold_is_mujocos_lowest_corner(robot, model, side, name):
     data, random, checked = mujoco.MjData(model), np.random.default_rng(0), 0
     for _ in range(30):
         data.qpos[3:], data.qvel[:] = random.normal(size=model.nq - 3), random.normal(size=model.nv)
@@ -34,9 +40,9 @@ def test_the_foothold_is_mujocos_lowest_corner(model, side, name):
         imu = pelvis.xpos + rotation @ IMU_POSITION
         relative = jacobian(model, data, point, foot.name) - jacobian(model, data, imu, "pelvis")
 
-        depth, velocity = Leg(side).foothold(
+        depth, velocity = Legs(robot).footholds(
             data.qpos[7:], data.qvel[6:], data.qvel[3:6], rotation[2]
-        )
+        )[side]
         assert depth == pytest.approx(imu[2] - point[2], abs=1e-5)
         np.testing.assert_allclose(rotation @ velocity, relative @ data.qvel, atol=1e-4)
         checked += 1
@@ -54,7 +60,7 @@ def test_thrust_is_the_load_or_on_a_straight_knee_the_prior(model, side, name, k
     for ahead in (-0.04, 0.1):
         point = np.add(foot.xpos, [ahead, 0, -0.035])
         tau = -jacobian(model, data, point, foot.name).T @ [30, 0, 300]
-        assert Leg(side).thrust(data.qpos[7:], tau[6:], 123) == pytest.approx(expected, rel=0.1)
+        assert thrust(side, data.qpos[7:], tau[6:], 123) == pytest.approx(expected, rel=0.1)
 
 
 def test_the_torso_is_where_the_model_has_it(model):

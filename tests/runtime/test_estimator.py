@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from public_exports import locate
 
-from rlrun.policy.loading import load_spec, starter_path
+from rlrun.exports.loading import load_spec
 from rlrun.robots.robot import load_robot
 from rlrun.robots.state import JointCommand
 from rlrun.runtime.estimator import Estimator
@@ -47,7 +47,7 @@ class Statue:
 
 @pytest.mark.parametrize(("robot", "friction"), [("g1_23", 0.4), ("g1_29", 1.25)])
 def test_walking(robot, friction):
-    spec = load_spec(starter_path(robot, "walk"))
+    spec = load_spec(load_robot(robot).starter("walk"))
     run = benchmark.play(spec, load_scene(spec.robot), friction, seed=1)
     assert run.completed and not run.doubts
     assert benchmark.rms(run.velocity_error) < 0.05
@@ -85,7 +85,7 @@ def test_it_doubts_a_long_slide(scene):
     assert "slipping" in statue.estimator.doubt
 
 
-def test_reset_forgets_everything_and_warming_leaves_no_trace(scene):
+def test_reset_forgets_everything(scene):
     statue = Statue(scene)
     statue.release()
     statue.wait(0.5)
@@ -94,7 +94,6 @@ def test_reset_forgets_everything_and_warming_leaves_no_trace(scene):
     for _ in range(50):
         statue.simulator.advance()
         state = statue.simulator.read()
-        used.warm()
         used.update(state)
         fresh.update(state)
         assert [*used.lin_vel, *used.torso_pos] == [*fresh.lin_vel, *fresh.torso_pos]

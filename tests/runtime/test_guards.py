@@ -3,11 +3,11 @@ import pytest
 from driving import Bench, is_damping, starter, starter_skills, upright
 
 import rlrun
+from rlrun.exports.loading import load_spec
 from rlrun.fsm.events import Event
 from rlrun.fsm.skills import Skills
-from rlrun.policy.loading import load_spec, starter_path
-from rlrun.policy.terms import TERMS
 from rlrun.robots import rotations
+from rlrun.robots.robot import load_robot
 
 
 def at_knee(value, others=0.0):
@@ -82,7 +82,7 @@ def test_a_warm_motor_ends_the_skill_and_bars_the_next(temperature):
 
 
 def test_a_skill_that_tilts_far_has_its_own_limit_which_lapses_after_it():
-    dance = load_spec(starter_path("g1_23", "dance"), {"tilt_limit": 1.4})
+    dance = load_spec(load_robot("g1_23").starter("dance"), {"tilt_limit": 1.4})
     bench = Bench(Skills(dance.robot, starter("g1_23", "walk"), [dance])).reach("dance")
     healthy(bench, **FAULTS["tilt of 1.10"]).run(1)
     bench.run(1, Event.LOCOMOTION)
@@ -97,10 +97,9 @@ def test_a_skill_that_tilts_far_has_its_own_limit_which_lapses_after_it():
         (lambda: 1 / 0, "ZeroDivisionError"),
     ],
 )
-def test_a_broken_policy_step_never_reaches_the_motors(result, fault, monkeypatch):
-    monkeypatch.setitem(TERMS, "fragile", None)
+def test_a_broken_policy_step_never_reaches_the_motors(result, fault):
     rlrun.observation_term("fragile")(lambda step: result() if step.index > 60 else step.state.gyro)
-    walk = load_spec(starter_path("g1_23", "walk"), {"observations.0": "fragile"})
+    walk = load_spec(load_robot("g1_23").starter("walk"), {"observations.0": "fragile"})
     bench = Bench(Skills(walk.robot, walk, [])).reach("locomotion")
     for _ in range(100):
         bench.controller.warm()

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from rlrun.policy.loading import starter_path
-from rlrun.validation.case import examine
-from rlrun.validation.subject import Setting
-from rlrun.validation.verdict import Examiner
+from rlrun.robots.robot import load_robot
+from rlrun.validation.trials import Environment
+from rlrun.validation.validate import validate
+from rlrun.validation.verdict import Validator
 from rlrun.validation.workers import Workers
 
 
@@ -17,9 +17,9 @@ def starter():
 
     def examined(skill, setting=None, search=False, waived=(), jobs=1, **overrides):
         cut = {"motion_end": 3.0} if skill == "dance" else {}
-        examiner = Examiner(Workers(jobs), waived)
-        path = starter_path("g1_23", skill)
-        return examine(path, cut | overrides, setting or Setting(), examiner, search)
+        validator = Validator(Workers(jobs), waived)
+        path = load_robot("g1_23").starter(skill)
+        return validate(path, cut | overrides, setting or Environment(), validator, search)
 
     return examined
 

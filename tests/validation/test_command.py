@@ -5,10 +5,9 @@ import shutil
 import pytest
 
 from rlrun.cli.main import main
-from rlrun.policy.loading import starter_path
 from rlrun.robots.robot import load_robot
 
-DANCE = starter_path("g1_23", "dance")
+DANCE = load_robot("g1_23").starter("dance")
 
 
 @pytest.fixture

@@ -5,22 +5,23 @@ import onnx
 import public_exports
 import pytest
 
-from rlrun.policy.export import write_native
-from rlrun.policy.loading import load_spec, starter_path
+from rlrun.exports.loading import load_spec
+from rlrun.exports.write import write_native
+from rlrun.reports import summary
 from rlrun.robots.robot import load_robot
 from rlrun.runtime.estimator import Estimator
-from rlrun.validation import diagnosis, summary
-from rlrun.validation.case import examine
+from rlrun.validation.diagnosis import causes as diagnosis
 from rlrun.validation.result import result_of
-from rlrun.validation.subject import Setting
-from rlrun.validation.verdict import Examiner
+from rlrun.validation.trials import Environment
+from rlrun.validation.validate import validate
+from rlrun.validation.verdict import Validator
 from rlrun.validation.workers import Workers
 
-WALK = load_spec(starter_path("g1_23", "walk"))
+WALK = load_spec(load_robot("g1_23").starter("walk"))
 
 
 def diagnosed(path, setting=None, **overrides):
-    return examine(path, overrides, setting or Setting(), Examiner(Workers(1)))
+    return validate(path, overrides, setting or Environment(), Validator(Workers(1)))
 
 
 def kinds(case):
@@ -41,7 +42,7 @@ def test_a_missing_term_is_put_back_as_it_was(planted, shared):
     case = diagnosed(planted["violin_linear_velocity_missing"][0])
     assert case.error and kinds(case) == ["observation_width"]
     specs = case.diagnosis.repaired.subject.spec, load_spec(shared / "exports/beyondmimic/violin")
-    repaired, original = ([(b.name, list(b.scale)) for b in spec.blocks] for spec in specs)
+    repaired, original = ([(b.name, list(b.scale)) for b in spec.terms] for spec in specs)
     assert repaired == original
 
 
@@ -79,7 +80,7 @@ def test_nothing_is_searched_after_a_pass(starter, monkeypatch):
 
 
 def test_no_cause_is_made_up_for_a_bad_network(tmp_path):
-    shutil.copytree(starter_path("g1_23", "walk"), tmp_path, dirs_exist_ok=True)
+    shutil.copytree(load_robot("g1_23").starter("walk"), tmp_path, dirs_exist_ok=True)
     model, rng = onnx.load(tmp_path / "policy.onnx"), np.random.default_rng(0)
     for tensor in model.graph.initializer:
         shuffled = rng.permutation(onnx.numpy_helper.to_array(tensor))
@@ -91,8 +92,8 @@ def test_no_cause_is_made_up_for_a_bad_network(tmp_path):
 
 
 def test_a_failing_walker_is_not_held_against_the_skill(starter):
-    limp = load_spec(starter_path("g1_23", "walk"), {"rl_kp": 1.0})
-    assert kinds(starter("dance", Setting(walker=limp), search=True)) == ["walker"]
+    limp = load_spec(load_robot("g1_23").starter("walk"), {"rl_kp": 1.0})
+    assert kinds(starter("dance", Environment(walker=limp), search=True)) == ["walker"]
 
 
 def test_a_clip_that_ends_in_the_air_is_a_matter_of_the_hand_over(shared):
@@ -103,7 +104,7 @@ def test_a_clip_that_ends_in_the_air_is_a_matter_of_the_hand_over(shared):
 
 def test_the_other_robot_is_named(shared, tmp_path):
     path, _ = public_exports.locate(shared, "asap/CR7_level1", tmp_path)
-    assert kinds(diagnosed(path, Setting(load_robot("g1_23")))) == ["robot"]
+    assert kinds(diagnosed(path, Environment(load_robot("g1_23")))) == ["robot"]
 
 
 def test_a_bad_estimate_is_told_from_a_bad_policy(shared, monkeypatch):

@@ -3,23 +3,24 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rlrun.policy.loading import load_spec, starter_path
+from rlrun.exports.loading import load_spec
+from rlrun.robots.robot import load_robot
 from rlrun.validation import evidence
 from rlrun.validation.margins import measure_margins
 from rlrun.validation.result import result_of
 from rlrun.validation.rollout import falling_aborts, play
-from rlrun.validation.subject import Setting, Trial
 from rlrun.validation.trace import SAMPLE_S
-from rlrun.validation.verdict import Examiner
+from rlrun.validation.trials import Environment, Trial
+from rlrun.validation.verdict import Validator
 from rlrun.validation.workers import Workers
 
 
 def subject(path, **overrides):
-    return Setting().subject(load_spec(path, overrides))
+    return Environment().subject(load_spec(path, overrides))
 
 
 def test_slip_is_the_speed_at_which_a_standing_foot_is_dragged():
-    walker = subject(starter_path("g1_23", "walk"))
+    walker = subject(load_robot("g1_23").starter("walk"))
     trace = play(walker, Trial(1, schedule=((2, (0, 0, 0)),)))
     assert evidence.foot_slip(walker, trace)["left"]["mean_speed"] < 0.02
     feet = trace.feet.copy()
@@ -31,7 +32,7 @@ def test_slip_is_the_speed_at_which_a_standing_foot_is_dragged():
 
 def test_contacts_are_listed_with_their_times(starter):
     assert result_of(starter("dance"))["contacts"] == []
-    pose = load_spec(starter_path("g1_23", "walk")).default_pos.copy()
+    pose = load_spec(load_robot("g1_23").starter("walk")).default_pos.copy()
     pose[[14, 19]] = -0.1, 0.1  # both shoulders roll inwards
     touches = result_of(starter("walk", default_dof_pos=pose))["contacts"]
     assert touches[0]["kind"] == "self" and touches[0]["spans_s"][0][0] < 1
@@ -52,8 +53,8 @@ def test_joint_figures_and_the_baseline(starter):
 
 
 def test_a_margin_lies_between_a_run_that_ends_well_and_one_that_does_not():
-    dance = subject(starter_path("g1_23", "dance"), motion_end=1.5)
-    margins = measure_margins(dance, Examiner(Workers(1)))
+    dance = subject(load_robot("g1_23").starter("dance"), motion_end=1.5)
+    margins = measure_margins(dance, Validator(Workers(1)))
     limit = margins["limits"]["push_backward"]
     assert limit["fails"] == limit["survives"] + 0.25
     when = margins["push_at_s"]

@@ -6,11 +6,12 @@ import pytest
 
 from rlrun.cli.main import main
 from rlrun.errors import InputError
+from rlrun.exports.loading import load_spec
 from rlrun.fsm.skills import Skills
-from rlrun.policy.loading import load_spec, starter_path
+from rlrun.robots.robot import load_robot
 from rlrun.validation import gate
 
-WALK, DANCE = (starter_path("g1_23", skill) for skill in ("walk", "dance"))
+WALK, DANCE = (load_robot("g1_23").starter(skill) for skill in ("walk", "dance"))
 
 
 @pytest.fixture(autouse=True)

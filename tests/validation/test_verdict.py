@@ -5,22 +5,22 @@ import numpy as np
 import public_exports
 import pytest
 
-from rlrun.policy.loading import load_spec, starter_path
+from rlrun.exports.loading import load_spec
 from rlrun.policy.terms import TERMS, Term
-from rlrun.robots.robot import ROBOTS
-from rlrun.validation.case import examine
+from rlrun.robots.robot import ROBOTS, load_robot
 from rlrun.validation.result import result_of
-from rlrun.validation.subject import Setting
 from rlrun.validation.trace import Phase
-from rlrun.validation.verdict import Examiner, static_findings
+from rlrun.validation.trials import Environment
+from rlrun.validation.validate import validate
+from rlrun.validation.verdict import Validator, static_findings
 from rlrun.validation.workers import Workers
 
 WEAK = {"rl_sar/g1_23_locomotion": "joint_stop", "unitree_rl_gym/g1": "chatter"}
-DANCE = load_spec(starter_path("g1_23", "dance"))
+DANCE = load_spec(load_robot("g1_23").starter("dance"))
 
 
 def judge(path, overrides=None):
-    return examine(path, overrides or {}, Setting(), Examiner(Workers(1)), search=False)
+    return validate(path, overrides or {}, Environment(), Validator(Workers(1)), search=False)
 
 
 def broken(case):
@@ -30,7 +30,7 @@ def broken(case):
 @pytest.mark.parametrize("robot", ROBOTS)
 @pytest.mark.parametrize("skill", ["walk", "dance"])
 def test_the_bundled_skills_pass(robot, skill):
-    verdict = judge(starter_path(robot, skill)).verdict
+    verdict = judge(load_robot(robot).starter(skill)).verdict
     assert (verdict.broken, verdict.warnings) == ([], [])
 
 
@@ -113,7 +113,7 @@ def test_a_walker_is_asked_only_for_what_its_ranges_allow(starter):
     ],
 )
 def test_conventions(overrides, rule):
-    spec = load_spec(starter_path("g1_23", "dance"), overrides)
+    spec = load_spec(load_robot("g1_23").starter("dance"), overrides)
     assert rule in {found.rule for found in static_findings(spec)}
 
 
@@ -121,7 +121,7 @@ def test_conventions(overrides, rule):
     ("overrides", "rule"),
     [
         ({"dof_vel_scale": 0.05}, "trained_scales"),
-        ({"observations.1": "ang_vel", "observations.2": DANCE.blocks[1].name}, "trained_terms"),
+        ({"observations.1": "ang_vel", "observations.2": DANCE.terms[1].name}, "trained_terms"),
         ({"motion_fps": 25}, "clip_rate"),
         ({"decimation": 8}, "clip_rate"),
         ({"motion_joint_order": "sdk"}, "trained_clip"),
@@ -151,7 +151,7 @@ def test_a_walker_s_arms_are_judged_by_its_files():
         ({"encoder_bias": elbows, "use_encoder_bias": True}, "large_bias"),
         ({"default_dof_pos": DANCE.default_pos - elbows}, "arm_pose"),
     ):
-        spec = load_spec(starter_path("g1_23", "walk"), overrides)
+        spec = load_spec(load_robot("g1_23").starter("walk"), overrides)
         assert [found.rule for found in static_findings(spec)] == [rule]
 
 

@@ -62,7 +62,7 @@ def _installation() -> Findings:
 
 
 def _display() -> Findings:
-    from rlrun.sim_bridge.window import has_display
+    from rlrun.interfaces.viewer.window import has_display
 
     if has_display():
         yield "ok", "there is one for the simulator's window"
@@ -71,7 +71,7 @@ def _display() -> Findings:
 
 
 def _gamepad() -> Findings:
-    from rlrun.runtime.gamepad import Gamepads
+    from rlrun.interfaces.gamepad import Gamepads
 
     found: list[str] = []
     with closing(Gamepads(found.append)) as pads:
@@ -90,20 +90,17 @@ def _loop(seconds: float) -> Findings:
     """The bundled walk on a robot that stands still, paced like the real loop."""
     import numpy as np
 
+    from rlrun.exports.formats import read_export
+    from rlrun.exports.resolve import build_spec
     from rlrun.fsm.events import Event
     from rlrun.fsm.skills import Skills
-    from rlrun.policy.formats import read_export
-    from rlrun.policy.loading import starter_path
-    from rlrun.policy.spec import build_spec
     from rlrun.robots.robot import load_robot
     from rlrun.robots.state import RobotState
     from rlrun.runtime.controller import Controller
     from rlrun.runtime.hardware import realtime
 
     robot = load_robot("g1_29")
-    controller = Controller(
-        Skills(robot, build_spec(read_export(starter_path(robot.name, "walk"))), [])
-    )
+    controller = Controller(Skills(robot, build_spec(read_export(robot.starter("walk"))), []))
     state = RobotState(robot.default_dof_pos, np.zeros(robot.joints), np.eye(4)[0], np.zeros(3))
     controller.tick(state, Event.GET_UP)
     while not (controller.machine.skill or controller.fault):
@@ -133,18 +130,18 @@ def _loop(seconds: float) -> Findings:
 
 
 def _robot(args: argparse.Namespace) -> Findings:
-    from rlrun.robots.robot import sdk_joint_names
+    from rlrun.robots.robot import all_joints
     from rlrun.robots.unitree.network import find_network
 
     network = find_network(args.interface, args.domain)
     from rlrun.robots.unitree.dds import Bus
-    from rlrun.robots.unitree.survey import Listener
+    from rlrun.robots.unitree.probe import LinkProbe
     from rlrun.robots.unitree.variants import SIMULATOR, VARIANTS, describe
     from rlrun.runtime.guards import HOT, WARM
     from rlrun.runtime.hardware.loop import STATE_TIMEOUT_S
     from rlrun.runtime.hardware.realtime import LOOP_PRIORITY, raise_all_threads
 
-    listener = Listener(Bus(network))
+    listener = LinkProbe(Bus(network))
     raise_all_threads(LOOP_PRIORITY)  # to meet the gaps that the loop would
     heard = listener.survey(args.seconds)
     raise_all_threads(0)
@@ -159,7 +156,7 @@ def _robot(args: argparse.Namespace) -> Findings:
     else:
         remedy = "use a cable, not Wi-Fi; or raise --state-timeout"
         yield "FAIL", f"{found}, and {_ms(STATE_TIMEOUT_S)} is a fault: {remedy}"
-    names = sdk_joint_names()
+    names = all_joints()
     motors = heard.motors[: len(names)]
     heat = motors["temperature"]
     hottest = int((heat - WARM).max(1).argmax())

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rlrun.policy.export import write_native
+    from rlrun.exports.write import write_native
 
     write_native(load_export(args), args.folder)
     print(

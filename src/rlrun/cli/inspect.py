@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from rlrun.cli.options import add_export, load_export
 
 if TYPE_CHECKING:
-    from rlrun.policy.spec import PolicySpec
+    from rlrun.exports.resolve import Export
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,19 +48,19 @@ def _numbers(values: Iterable[float]) -> str:
     return texts[0] if len(set(texts)) == 1 else " ".join(texts)
 
 
-def _summary(spec: PolicySpec) -> Iterator[Sequence[str]]:
-    from rlrun.policy.motion import column_orders
+def _summary(spec: Export) -> Iterator[Sequence[str]]:
+    from rlrun.motions.order import order_name
 
-    settings, wiring, motion = spec.settings, spec.wiring, spec.motion
+    settings, network, motion = spec.settings, spec.network, spec.motion
     yield "producer", spec.draft.producer
     yield "robot", spec.robot.name
-    inputs = ", ".join(f"{name} {width}" for name, width in wiring.inputs.items())
-    memory = f"; recurrent state {', '.join(wiring.recurrent)}" * bool(wiring.recurrent)
-    yield "network", f"{settings.model_name}: {inputs} → {wiring.actions} actions{memory}"
+    inputs = ", ".join(f"{name} {width}" for name, width in network.inputs.items())
+    memory = f"; recurrent state {', '.join(network.recurrent)}" * bool(network.recurrent)
+    yield "network", f"{settings.model_name}: {inputs} → {network.actions} actions{memory}"
     yield "period", f"{spec.period * 1000:g} ms"
-    if spec.draft.witness:
-        yield "checked against", f"the metadata of {spec.draft.witness.file.name}"
-    if any(span.age for span in spec.spans):
+    if spec.draft.onnx_metadata:
+        yield "checked against", f"the metadata of {spec.draft.onnx_metadata.file.name}"
+    if any(part.age for part in spec.slices):
         priority, fill = settings.observations_history_priority, settings.observations_history_fill
         yield "history", f"by {priority}; filled with {fill}"
     for kind in ("actions", "targets"):
@@ -73,8 +73,7 @@ def _summary(spec: PolicySpec) -> Iterator[Sequence[str]]:
     if spec.needs_estimate:
         yield "state estimate", "needed: it observes what the robot has no sensor for"
     if motion:
-        orders = {names: key for key, names in column_orders(len(motion.columns)).items()}
-        order = orders.get(motion.columns, "their own")
+        order = order_name(motion.columns) or "their own"
         yield "motion", f"{motion.path.name}: {motion.frames} frames at {motion.fps:g} fps"
         yield "its columns", f"{len(motion.columns)} joints in {order} order"
     if spec.duration < float("inf"):
@@ -82,21 +81,21 @@ def _summary(spec: PolicySpec) -> Iterator[Sequence[str]]:
         yield "plays", f"{spec.duration:.2f} s{start}"
 
 
-def _terms(spec: PolicySpec) -> Iterator[Sequence[str]]:
-    for block in spec.blocks:
-        parts = [span.slice for span in spec.spans if span.block is block]
+def _terms(spec: Export) -> Iterator[Sequence[str]]:
+    for term in spec.terms:
+        parts = [part.slice for part in spec.slices if part.term is term]
         where = f"{parts[0].start}:{parts[-1].stop}"
-        if parts[-1].stop - parts[0].start > block.width * len(parts):
+        if parts[-1].stop - parts[0].start > term.width * len(parts):
             where = f"{parts[0].start}:{parts[0].stop}, every {parts[1].start - parts[0].start}"
-        lower, upper = block.bounds[0].min(), block.bounds[1].max()
+        lower, upper = term.bounds[0].min(), term.bounds[1].max()
         clip = f"{lower:g} to {upper:g}" if min(-lower, upper) < float("inf") else ""
-        ages = block.ages if len(block.ages) < 9 else (block.ages[0], "…", block.ages[-1])
-        history = " ".join(map(str, ages)) if any(block.ages) else ""
-        params = " ".join(f"{name}={value}" for name, value in block.params.items())
-        yield block.name, where, _numbers(block.scale), clip, history, params
+        ages = term.ages if len(term.ages) < 9 else (term.ages[0], "…", term.ages[-1])
+        history = " ".join(map(str, ages)) if any(term.ages) else ""
+        params = " ".join(f"{name}={value}" for name, value in term.params.items())
+        yield term.name, where, _numbers(term.scale), clip, history, params
 
 
-def _joints(spec: PolicySpec) -> Iterator[Sequence[str]]:
+def _joints(spec: Export) -> Iterator[Sequence[str]]:
     from rlrun.policy.policy import Policy
 
     robot, command = spec.robot, Policy(spec, spec.robot).command
@@ -110,7 +109,7 @@ def _joints(spec: PolicySpec) -> Iterator[Sequence[str]]:
         yield str(place), name, str(robot.sdk_slots[joint]), *numbers, scale
 
 
-def _sources(spec: PolicySpec) -> Iterator[Sequence[str]]:
+def _sources(spec: Export) -> Iterator[Sequence[str]]:
     by_origin: dict[str, list[str]] = {}
     for key, (origin, its_field) in spec.draft.sources.items():
         if spec.draft.values.get(key) is not None:

@@ -11,29 +11,29 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
+from rlrun.child import Ended
 from rlrun.errors import InputError, bad_input
 from rlrun.fsm.skills import Skills
+from rlrun.interfaces.gamepad import Gamepads
+from rlrun.interfaces.subprocesses import ROS, Browser
 from rlrun.robots.unitree.network import MAX_DOMAIN, find_network
-from rlrun.runtime.desk import Desk
-from rlrun.runtime.gamepad import Gamepads
-from rlrun.runtime.side.channel import Ended
-from rlrun.runtime.side.station import ROS, Browser
+from rlrun.runtime.operator_io import OperatorIO
 
 SPARE_DOMAIN = 42
 
 
-def attach(args: argparse.Namespace, skills: Skills, desk: Desk) -> None:
+def attach(args: argparse.Namespace, skills: Skills, io: OperatorIO) -> None:
     if args.viewer == "web":
-        _add_browser(args, skills, desk)
+        _add_browser(args, skills, io)
     if args.ros is not None or args.ros_args:
-        _add_ros(args, desk)
+        _add_ros(args, io)
     try:
-        desk.inputs.append(Gamepads(desk.say))
+        io.inputs.append(Gamepads(io.say))
     except (ImportError, RuntimeError) as error:  # pygame's own error is a RuntimeError
-        desk.say(f"no gamepad can be used: {error}")
+        io.say(f"no gamepad can be used: {error}")
 
 
-def _add_browser(args: argparse.Namespace, skills: Skills, desk: Desk) -> None:
+def _add_browser(args: argparse.Namespace, skills: Skills, io: OperatorIO) -> None:
     if not find_spec("viser"):
         fix = "install rlrun's `web` extra: pip install '.[web]'"
         raise bad_input("rlrun", "--viewer web", found="no viser", expected="viser", fix=fix)
@@ -44,17 +44,17 @@ def _add_browser(args: argparse.Namespace, skills: Skills, desk: Desk) -> None:
         raise bad_input("rlrun", "--port", found=found, expected="a free port", fix=fix) from None
     with listener:
         settings = {"model": str(args.scene or skills.robot.model_path), "fd": listener.fileno()}
-        Browser(desk, args.real, [sys.executable], settings, pass_fds=[listener.fileno()])
+        Browser(io, args.real, [sys.executable], settings, pass_fds=[listener.fileno()])
         port = listener.getsockname()[1]
-    desk.say(f"browser view: http://127.0.0.1:{port}  (over SSH: -L {port}:127.0.0.1:{port})")
+    io.say(f"browser view: http://127.0.0.1:{port}  (over SSH: -L {port}:127.0.0.1:{port})")
 
 
-def _add_ros(args: argparse.Namespace, desk: Desk) -> None:
+def _add_ros(args: argparse.Namespace, io: OperatorIO) -> None:
     domain = ros_domain(os.environ, _robot_domain(args))
     python = [args.ros] if args.ros else _ros_python()
     environment = {**os.environ, "ROS_DOMAIN_ID": str(domain)}
     try:
-        ROS(desk, args.real, python, {"ros_args": args.ros_args}, env=environment).await_ready()
+        ROS(io, args.real, python, {"ros_args": args.ros_args}, env=environment).await_ready()
     except (Ended, OSError) as error:
         raise bad_input(
             " ".join(python),
@@ -65,7 +65,7 @@ def _add_ros(args: argparse.Namespace, desk: Desk) -> None:
         ) from None
     moved = domain != int(os.environ.get("ROS_DOMAIN_ID") or 0)
     why = ", since ROS on the robot's domain can crash the robot's services" * moved
-    desk.say(f"ROS 2 is up{why}; in every other terminal: export ROS_DOMAIN_ID={domain}")
+    io.say(f"ROS 2 is up{why}; in every other terminal: export ROS_DOMAIN_ID={domain}")
 
 
 def ros_domain(environment: Mapping[str, str], robot: int | None) -> int:

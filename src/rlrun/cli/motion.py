@@ -11,7 +11,7 @@ from rlrun.cli.options import check_new
 from rlrun.errors import bad_input
 
 if TYPE_CHECKING:
-    from rlrun.policy.clip import Clip
+    from rlrun.motions.clip import Clip
     from rlrun.robots.robot import Robot
 
 TRAINING_FPS = 50.0
@@ -52,15 +52,15 @@ def _load(args: argparse.Namespace) -> tuple[Robot, Clip, float]:
     """Says what the file holds, and returns it in the robot's joint order."""
     import numpy as np
 
-    from rlrun.policy.clips import read_clip
-    from rlrun.policy.clips.checks import robots_by_joints
-    from rlrun.policy.clips.convert import for_robot
+    from rlrun.motions.checks import layout_robot
+    from rlrun.motions.convert import for_robot
+    from rlrun.motions.readers import read_clip
     from rlrun.robots.robot import load_robot
     from rlrun.robots.rotations import tilt
 
     clip = read_clip(args.path, args.quaternion)
     frames, joints = clip.joint_pos.shape
-    fps, own = _frame_rate(args, clip), robots_by_joints()[joints]
+    fps, own = _frame_rate(args, clip), layout_robot(joints)
     robot = load_robot(args.robot) if args.robot else own
     names, order = _columns(args, clip, own)
     print(args.path)
@@ -80,7 +80,7 @@ def _warn(message: str) -> None:
 
 
 def _checked_rate(path: Path, option: str, fps: float) -> float:
-    from rlrun.policy.clips.checks import MAX_FPS, MIN_FPS
+    from rlrun.motions.checks import MAX_FPS, MIN_FPS
 
     if not MIN_FPS <= fps <= MAX_FPS:
         expected = f"{MIN_FPS} to {MAX_FPS} frames per second"
@@ -106,11 +106,11 @@ def _frame_rate(args: argparse.Namespace, clip: Clip) -> float:
 
 def _columns(args: argparse.Namespace, clip: Clip, own: Robot) -> tuple[tuple[str, ...], str]:
     """The columns' names, and in words their order and how it is known."""
-    from rlrun.policy.clips import joint_order
+    from rlrun.motions.order import column_orders, joint_order, order_name
 
-    orders = {"sdk": own.joint_names, "isaac_lab": own.isaac_lab_names}
+    orders = column_orders(own.joints)
     evident = joint_order(clip)
-    label = next((ORDERS[key] for key in orders if orders[key] == evident), "its own")
+    label = ORDERS.get(str(order_name(evident)), "its own")
     how = "the file's names" if clip.joint_names else "joint limits or link positions"
     if args.joint_order:
         if evident not in (None, orders[args.joint_order]):
@@ -128,7 +128,7 @@ def _columns(args: argparse.Namespace, clip: Clip, own: Robot) -> tuple[tuple[st
 
 
 def _info(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> None:
-    from rlrun.policy.clips.violations import find_violations
+    from rlrun.motions.violations import find_violations
 
     heights = clip.root_pos[:, 2]
     print(f"  pelvis  {heights.min():.2f} to {heights.max():.2f} m high\n")
@@ -145,7 +145,7 @@ def _info(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> Non
 def _convert(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> None:
     import numpy as np
 
-    from rlrun.policy.clips.convert import resample, write_csv, write_npz
+    from rlrun.motions.convert import resample, write_csv, write_npz
 
     output, suffix = args.output, args.output.suffix.lower()
     if suffix not in (".csv", ".npz"):
@@ -188,18 +188,18 @@ def _convert(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> 
 
 
 def _play(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> None:
-    from rlrun.policy.clips.convert import resample
-    from rlrun.sim_bridge.player import VIDEO_FPS, play, write_video
+    from rlrun.interfaces.viewer.player import VIDEO_FPS, play, write_video
+    from rlrun.interfaces.viewer.process import RenderFrame
+    from rlrun.motions.convert import resample
     from rlrun.sim_bridge.scene import load_scene
-    from rlrun.sim_bridge.view import Pose
 
     scene = load_scene(robot)
     if args.video:
         clip, fps = resample(clip, fps / VIDEO_FPS), VIDEO_FPS
 
-    def pose(frame: int) -> Pose:
+    def pose(frame: int) -> RenderFrame:
         qpos = scene.qpos(clip.root_pos[frame], clip.root_quat[frame], clip.joint_pos[frame])
-        return Pose(qpos, caption=f"{args.path.name}  {frame / fps:.2f} s")
+        return RenderFrame(qpos, caption=f"{args.path.name}  {frame / fps:.2f} s")
 
     if args.video:
         write_video(scene, pose, len(clip.joint_pos), args.video)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from rlrun.errors import bad_input
 
 if TYPE_CHECKING:
-    from rlrun.policy.spec import PolicySpec
+    from rlrun.exports.resolve import Export
 
 ROBOTS = tuple(
     sorted(path.parent.name for path in Path(__file__).parents[1].glob("robots/*/base.yaml"))
@@ -55,8 +55,8 @@ def add_export(parser: argparse.ArgumentParser) -> None:
     add_export_options(parser)
 
 
-def load_export(args: argparse.Namespace) -> PolicySpec:
-    from rlrun.policy.loading import load_spec
+def load_export(args: argparse.Namespace) -> Export:
+    from rlrun.exports.loading import load_spec
 
     spec = load_spec(args.path, export_options(args))
     tell_notes(spec.name, spec.draft.notes)

@@ -16,17 +16,17 @@ def run_real(args: argparse.Namespace, setup: Setup) -> Outcome:
         raise bad_input("rlrun", "--state-timeout", found=found, expected="0.01 to 0.5", fix=fix)
     network = find_network(args.interface, args.domain or 0)
     # Only now, so that a computer that is not Linux or lacks DDS gets a plain message.
-    from rlrun.runtime.hardware.loop import STATE_TIMEOUT_S, Plan
+    from rlrun.runtime.hardware.loop import STATE_TIMEOUT_S, LoopConfig
     from rlrun.runtime.hardware.supervisor import Supervisor
 
     if not args.skip_validation:
         from rlrun.validation.gate import require_pass
 
         require_pass(setup.skills)
-    plan = Plan(setup.skills, network, args.max_speed, args.state_timeout or STATE_TIMEOUT_S)
+    plan = LoopConfig(setup.skills, network, args.max_speed, args.state_timeout or STATE_TIMEOUT_S)
     # Closed twice: after an error the robot is damped before the desk is cleared.
-    with closing(Supervisor(plan)) as supervisor, setup.desk() as desk, closing(supervisor):
-        supervisor.take_control(desk, ask=not args.yes)
-        setup.start_script(desk)
-        supervisor.serve(desk)
-        return setup.outcome(desk, supervisor.ticks, supervisor.wall_s, supervisor.fault)
+    with closing(Supervisor(plan)) as supervisor, setup.io() as io, closing(supervisor):
+        supervisor.take_control(io, ask=not args.yes)
+        setup.start_script(io)
+        supervisor.serve(io)
+        return setup.outcome(io, supervisor.ticks, supervisor.wall_s, supervisor.fault)

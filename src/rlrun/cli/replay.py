@@ -12,7 +12,7 @@ from rlrun.errors import bad_input
 
 if TYPE_CHECKING:
     from rlrun.fsm.skills import Skills
-    from rlrun.runtime.playback import Playback
+    from rlrun.recording.reader import Recording
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,13 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rlrun.policy.comparison import TOLERANCE
-    from rlrun.runtime.playback import Playback
-    from rlrun.runtime.replay import Replay
+    from rlrun.recording.reader import Recording
+    from rlrun.recording.replay import Replay
 
     check_new(args.csv, "--csv")
     check_new(args.video, "--video")
     check_writable(args.report, "--report", args.run)
-    playback = Playback(args.run)
+    playback = Recording(args.run)
     with tempfile.TemporaryDirectory() as folder:
         playback.unpack_policies(Path(folder))
         skills = _skills(args, playback, Path(folder))
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     return 1 if difference else 0
 
 
-def _skills(args: argparse.Namespace, playback: Playback, folder: Path) -> Skills:
+def _skills(args: argparse.Namespace, playback: Recording, folder: Path) -> Skills:
     from rlrun.cli.table import Row, build_skills
 
     rows = [Row(folder / Path(name).name, name) for name in playback.policies]
@@ -84,11 +84,11 @@ def _skills(args: argparse.Namespace, playback: Playback, folder: Path) -> Skill
     return build_skills(args, playback.robot, rows, given)
 
 
-def _export(args: argparse.Namespace, playback: Playback, skills: Skills) -> None:
+def _export(args: argparse.Namespace, playback: Recording, skills: Skills) -> None:
     if args.csv:
         playback.write_csv(args.csv)
     if args.report:
-        from rlrun.validation.run_report import write_run_report
+        from rlrun.reports.run import write_run_report
 
         write_run_report(playback, skills, args.report)
     if args.video or args.view:
@@ -97,12 +97,12 @@ def _export(args: argparse.Namespace, playback: Playback, skills: Skills) -> Non
         print(f"wrote {path}")
 
 
-def _show(args: argparse.Namespace, playback: Playback) -> None:
+def _show(args: argparse.Namespace, playback: Recording) -> None:
     import numpy as np
 
-    from rlrun.sim_bridge.player import VIDEO_FPS, play, write_video
+    from rlrun.interfaces.viewer.player import VIDEO_FPS, play, write_video
+    from rlrun.interfaces.viewer.process import RenderFrame
     from rlrun.sim_bridge.scene import load_scene
-    from rlrun.sim_bridge.view import Pose
 
     scene, every = load_scene(playback.robot), round(1 / VIDEO_FPS / playback.robot.dt)
     qpos, captions = [], []
@@ -112,8 +112,8 @@ def _show(args: argparse.Namespace, playback: Playback) -> None:
         captions += [f"{tick['time']:.2f} s  {playback.states[tick['state']]}" for tick in ticks]
     poses = np.concatenate(qpos)
 
-    def pose(frame: int) -> Pose:
-        return Pose(scene.qpos(*np.split(poses[frame], [3, 7])), caption=captions[frame])
+    def pose(frame: int) -> RenderFrame:
+        return RenderFrame(scene.qpos(*np.split(poses[frame], [3, 7])), caption=captions[frame])
 
     if args.video:
         write_video(scene, pose, len(poses), args.video)

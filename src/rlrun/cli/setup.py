@@ -13,12 +13,12 @@ from pathlib import Path
 from rlrun.cli.interfaces import attach
 from rlrun.cli.options import check_new, check_writable, tell_notes
 from rlrun.cli.table import load_skills
-from rlrun.files import MEGABYTE, read_text
+from rlrun.files import MEGABYTE, read_file
 from rlrun.fsm.skills import Skills
-from rlrun.runtime.desk import Desk
-from rlrun.runtime.keys import bindings
-from rlrun.runtime.script import Line, Script, demo, parse_script
-from rlrun.runtime.terminal import Keyboard
+from rlrun.interfaces.keys import bindings
+from rlrun.interfaces.script import Line, Script, demo, parse_script
+from rlrun.interfaces.terminal import Keyboard
+from rlrun.runtime.operator_io import OperatorIO
 
 
 @dataclass
@@ -40,39 +40,41 @@ class Setup:
     script: Script | None = None
 
     @contextmanager
-    def desk(self) -> Iterator[Desk]:
+    def io(self) -> Iterator[OperatorIO]:
         """Open the terminal and every other input and display. The terminal is restored on exit."""
-        with closing(Desk(self.skills)) as desk:
+        with closing(OperatorIO(self.skills)) as io:
             if self.recording:
-                from rlrun.runtime.recorder import Recorder
+                from rlrun.recording.writer import Recorder
 
                 about = {
                     "hardware": self.args.real,
                     "validation_skipped": self.args.skip_validation,
                 }
-                desk.recorders.append(Recorder(self.recording, self.skills, about))
-                desk.say(f"recording to {self.recording}")
-            desk.inputs.append(Keyboard())
+                io.recorders.append(Recorder(self.recording, self.skills, about))
+                io.say(f"recording to {self.recording}")
+            io.inputs.append(Keyboard())
             for row in [
                 ("", "keyboard", "gamepad or remote"),
                 *bindings(self.skills, self.args.real),
             ]:
-                desk.say("  {:20} {:20} {}".format(*row).rstrip())
-            attach(self.args, self.skills, desk)
-            yield desk
+                io.say("  {:20} {:20} {}".format(*row).rstrip())
+            attach(self.args, self.skills, io)
+            yield io
 
-    def start_script(self, desk: Desk) -> None:
+    def start_script(self, io: OperatorIO) -> None:
         """Begin --demo or --script, if either was given. Call it once the loop is in control."""
         if self.lines is not None:
-            self.script = Script(self.lines, desk, self.args.real)
-            desk.inputs.insert(0, self.script)
+            self.script = Script(self.lines, io, self.args.real)
+            io.inputs.insert(0, self.script)
 
-    def outcome(self, desk: Desk, ticks: int, wall_s: float, fault: str | None = None) -> Outcome:
-        fault = desk.first_fault or fault
+    def outcome(
+        self, io: OperatorIO, ticks: int, wall_s: float, fault: str | None = None
+    ) -> Outcome:
+        fault = io.first_fault or fault
         if not fault and self.script and self.script.failure:
             fault = f"the script was given up: {self.script.failure}"
-            desk.say(fault)
-        return Outcome(desk.states, fault, round(ticks * self.skills.robot.dt, 6), wall_s)
+            io.say(fault)
+        return Outcome(io.states, fault, round(ticks * self.skills.robot.dt, 6), wall_s)
 
 
 def prepare(args: argparse.Namespace) -> Setup:
@@ -88,7 +90,9 @@ def prepare(args: argparse.Namespace) -> Setup:
             )
     lines = demo(skills) if args.demo else None
     if args.script:
-        lines = parse_script(read_text(args.script, MEGABYTE), args.script, skills, args.real)
+        lines = parse_script(
+            read_file(args.script, MEGABYTE).text(), args.script, skills, args.real
+        )
     return Setup(
         args, skills, lines, args.record or (_new_recording(args.robot) if args.real else None)
     )

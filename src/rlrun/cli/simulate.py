@@ -12,17 +12,17 @@ import numpy as np
 
 from rlrun.cli.setup import Outcome, Setup
 from rlrun.fsm.events import Event
+from rlrun.interfaces.keys import Keys, bindings
+from rlrun.interfaces.terminal import Keyboard
+from rlrun.interfaces.viewer.process import RenderFrame
+from rlrun.interfaces.viewer.video import Video
+from rlrun.interfaces.viewer.window import Window, has_display
 from rlrun.runtime.controller import Controller
-from rlrun.runtime.desk import Desk
-from rlrun.runtime.frames import fill_frame, frame_dtype
-from rlrun.runtime.keys import Keys, bindings
-from rlrun.runtime.operator import Operator, Reading
-from rlrun.runtime.terminal import Keyboard
+from rlrun.runtime.mux import CommandMux, OperatorInput
+from rlrun.runtime.operator_io import OperatorIO
+from rlrun.runtime.records import fill_record, record_dtype
 from rlrun.sim_bridge.scene import load_scene
 from rlrun.sim_bridge.simulator import FALLEN_HEIGHT, Simulator
-from rlrun.sim_bridge.video import Video
-from rlrun.sim_bridge.view import Pose
-from rlrun.sim_bridge.window import Window, has_display
 
 POLL_TICKS = 4  # inputs are read every 20 ms
 VIDEO_TICKS = 8  # 25 frames a second
@@ -32,16 +32,18 @@ _MAX_LAG_S = 0.1  # beyond which lost time is given up, not caught up
 
 
 class Simulation:
-    def __init__(self, setup: Setup, simulator: Simulator, desk: Desk, video: Video | None) -> None:
-        self._simulator, self._desk, self._video, self._fast = (
+    def __init__(
+        self, setup: Setup, simulator: Simulator, io: OperatorIO, video: Video | None
+    ) -> None:
+        self._simulator, self._io, self._video, self._fast = (
             simulator,
-            desk,
+            io,
             video,
             setup.args.fast,
         )
         self.controller = Controller(setup.skills)
-        self._operator = Operator(self.controller, max_speed=setup.args.max_speed)
-        self._frames = np.zeros(_BATCH, frame_dtype(setup.skills))
+        self._operator = CommandMux(self.controller, max_speed=setup.args.max_speed)
+        self._frames = np.zeros(_BATCH, record_dtype(setup.skills))
         self._filled = 0
         self._entries = 0
         self._ghost_origin = np.zeros(3)
@@ -49,10 +51,10 @@ class Simulation:
         self.fall: str | None = None
 
     def run(self) -> None:
-        controller, simulator, desk, operator = (
+        controller, simulator, io, operator = (
             self.controller,
             self._simulator,
-            self._desk,
+            self._io,
             self._operator,
         )
         dt, deadline = controller.skills.robot.dt, time.monotonic()
@@ -66,10 +68,10 @@ class Simulation:
             simulator.write(controller.tick(state, events, velocity))
             if len(controller.machine.entered) != self._entries:
                 self._on_entry()
-            urgent = bool(events or controller.messages) or (polling and desk.show_due)
-            if urgent or desk.recorders:
+            urgent = bool(events or controller.messages) or (polling and io.show_due)
+            if urgent or io.recorders:
                 frame = self._frames[self._filled]
-                fill_frame(
+                fill_record(
                     frame, controller, operator, state, events, now, root_pos=simulator.root_pos
                 )
                 self._filled += 1
@@ -88,18 +90,18 @@ class Simulation:
         self._hand_over()
 
     def _hand_over(self) -> None:
-        self._desk.take(self._frames[: self._filled])
+        self._io.take(self._frames[: self._filled])
         self._filled = 0
 
-    def _poll(self, now: float) -> list[Reading]:
+    def _poll(self, now: float) -> list[OperatorInput]:
         """A pause lasts until the next request of any kind."""
-        readings = self._desk.poll(now)
+        readings = self._io.poll(now)
         if readings and any(reading.events == Event.PAUSE for reading in readings):
-            self._desk.say("paused: Enter goes on")
-            later: list[Reading] = []
+            self._io.say("paused: Enter goes on")
+            later: list[OperatorInput] = []
             while self.running and not any(reading.events for reading in later):
                 time.sleep(0.02)
-                later = self._desk.poll(now)
+                later = self._io.poll(now)
             readings += later
         return readings
 
@@ -113,7 +115,7 @@ class Simulation:
             events |= Event.STOP
         if steps := (Event.GANTRY_UP in events) - (Event.GANTRY_DOWN in events):
             self._simulator.gantry.raise_by(steps)
-            self._desk.say(f"gantry raised by {self._simulator.gantry.lift:.1f} m")
+            self._io.say(f"gantry raised by {self._simulator.gantry.lift:.1f} m")
         return events
 
     def _on_entry(self) -> None:
@@ -129,14 +131,14 @@ class Simulation:
             return
         if not motion or motion.root_pos[:, 2].min() > FALLEN_HEIGHT + 0.1:
             self.fall = f"the robot fell in {skill.name}"
-            self._desk.say(self.fall)
+            self._io.say(self.fall)
 
-    def pose(self, caption: str) -> Pose:
+    def pose(self, caption: str) -> RenderFrame:
         simulator, skill, ghost = self._simulator, self.controller.machine.skill, None
-        if skill and skill.policy.tracker:
-            position, quat, joints = skill.policy.tracker.reference()
+        if skill and skill.policy.reference:
+            position, quat, joints = skill.policy.reference.pose()
             ghost = simulator.scene.qpos(position + self._ghost_origin, quat, joints)
-        return Pose(simulator.data.qpos.copy(), simulator.gantry.pose, ghost, caption)
+        return RenderFrame(simulator.data.qpos.copy(), simulator.gantry.pose, ghost, caption)
 
 
 class Viewer:
@@ -144,18 +146,18 @@ class Viewer:
 
     can_stop = False
 
-    def __init__(self, window: Window, simulation: Simulation, desk: Desk) -> None:
-        self._window, self._simulation, self._desk, self._keys = window, simulation, desk, Keys()
+    def __init__(self, window: Window, simulation: Simulation, io: OperatorIO) -> None:
+        self._window, self._simulation, self._io, self._keys = window, simulation, io, Keys()
         self.close = window.close
 
-    def poll(self, now: float) -> list[Reading]:
+    def poll(self, now: float) -> list[OperatorInput]:
         readings = self._keys.read(now, self._window.keys())
         if self._window.error:
             raise RuntimeError(self._window.error)
-        return [Reading(Event.QUIT)] if self._window.closed else readings
+        return [OperatorInput(Event.QUIT)] if self._window.closed else readings
 
     def show(self, _frame: object) -> None:
-        self._window.show(self._simulation.pose(self._desk.status))
+        self._window.show(self._simulation.pose(self._io.status))
 
 
 def run_simulation(args: argparse.Namespace, setup: Setup) -> Outcome:
@@ -163,35 +165,35 @@ def run_simulation(args: argparse.Namespace, setup: Setup) -> Outcome:
     simulator = Simulator(scene, args.seed or 0)
     with ExitStack() as stack:
         video = stack.enter_context(closing(Video(scene, args.video))) if args.video else None
-        desk = stack.enter_context(setup.desk())
-        simulation = Simulation(setup, simulator, desk, video)
+        io = stack.enter_context(setup.io())
+        simulation = Simulation(setup, simulator, io, video)
         if not args.headless and args.viewer != "web":
             if has_display():
                 keys = "\n".join(
                     f"{key}: {what}" for what, key, _ in bindings(setup.skills, False)[:-1]
                 )
-                viewer = Viewer(Window(scene, keys), simulation, desk)
-                desk.inputs.append(viewer)
-                desk.displays.append(viewer)
+                viewer = Viewer(Window(scene, keys), simulation, io)
+                io.inputs.append(viewer)
+                io.displays.append(viewer)
             else:
-                desk.say("no display: running headless (--viewer web shows the robot in a browser)")
-        _catch_signals(stack, simulation, desk)
-        setup.start_script(desk)
+                io.say("no display: running headless (--viewer web shows the robot in a browser)")
+        _catch_signals(stack, simulation, io)
+        setup.start_script(io)
         start = time.monotonic()
         simulation.run()
         return setup.outcome(
-            desk, simulation.controller.ticks, time.monotonic() - start, simulation.fall
+            io, simulation.controller.ticks, time.monotonic() - start, simulation.fall
         )
 
 
-def _catch_signals(stack: ExitStack, simulation: Simulation, desk: Desk) -> None:
+def _catch_signals(stack: ExitStack, simulation: Simulation, io: OperatorIO) -> None:
     """End in order on any signal, so that the terminal is restored and the files are whole."""
 
     def finish(*_: object) -> None:
         simulation.running = False
 
     def suspend(*_: object) -> None:
-        for source in desk.inputs:
+        for source in io.inputs:
             if isinstance(source, Keyboard):
                 source.close()  # its next poll opens it again
         os.kill(os.getpid(), signal.SIGSTOP)

@@ -9,11 +9,10 @@ from typing import Any
 
 from rlrun.cli.options import export_options
 from rlrun.errors import bad_input
+from rlrun.exports.formats import read_export
+from rlrun.exports.resolve import build_spec
 from rlrun.files import read_yaml
 from rlrun.fsm.skills import LOCOMOTION, Skills
-from rlrun.policy.formats import read_export
-from rlrun.policy.loading import starter_path
-from rlrun.policy.spec import build_spec
 from rlrun.robots.robot import Robot, load_robot
 
 _SHAPE = "`locomotion: ENTRY` and `skills: {NAME: ENTRY}`, an ENTRY being PATH or {path:, set:}"
@@ -31,8 +30,8 @@ def load_skills(args: argparse.Namespace) -> Skills:
     walker = Row(args.locomotion, LOCOMOTION) if args.locomotion else walker
     skills += [Row(path) for path in args.skill]
     rows = [
-        walker or Row(starter_path(args.robot, "walk"), LOCOMOTION),
-        *(skills or [Row(starter_path(args.robot, "dance"), "dance")]),
+        walker or Row(load_robot(args.robot).starter("walk"), LOCOMOTION),
+        *(skills or [Row(load_robot(args.robot).starter("dance"), "dance")]),
     ]
     return build_skills(args, load_robot(args.robot), rows, [r for r in (walker, *skills) if r])
 

@@ -24,7 +24,7 @@ from rlrun.errors import InputError, bad_input, nearest
 from rlrun.validation.findings import CONVENTIONS
 
 if TYPE_CHECKING:
-    from rlrun.validation.case import Case
+    from rlrun.validation.validate import ValidationResult
 
 MAX_BROKEN = 6  # lines in the terminal
 
@@ -48,30 +48,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rlrun.policy.loading import load_spec
+    from rlrun.exports.loading import load_spec
     from rlrun.robots.robot import load_robot
     from rlrun.validation import gate
-    from rlrun.validation.case import examine
     from rlrun.validation.margins import measure_margins
     from rlrun.validation.result import result_of
-    from rlrun.validation.subject import Setting
-    from rlrun.validation.verdict import Examiner
+    from rlrun.validation.trials import Environment
+    from rlrun.validation.validate import validate
+    from rlrun.validation.verdict import Validator
     from rlrun.validation.workers import Workers, cores
 
     waived = [rule for rules in args.waive for rule in rules.split(",")]
     _check_arguments(args, waived)
     overrides, single = export_options(args), len(args.paths) == 1
     walker = load_spec(args.locomotion) if args.locomotion else None
-    setting = Setting(load_robot(args.robot) if args.robot else None, args.scene, walker)
+    setting = Environment(load_robot(args.robot) if args.robot else None, args.scene, walker)
     results = []
     for number, path in enumerate(args.paths, 1):
         with _progress("" if single else f"{number} of {len(args.paths)}: ") as progress:
-            examiner = Examiner(Workers(args.jobs or cores(), progress), waived, args.seed)
-            case = examine(path, overrides, setting, examiner, single, _tell_error)
+            validator = Validator(Workers(args.jobs or cores(), progress), waived, args.seed)
+            case = validate(path, overrides, setting, validator, single, _tell_error)
             verdict, margins = case.verdict, None
             wanted = args.margins or (args.report and single)
             if wanted and verdict and verdict.runs[0].trace.ending.completed:
-                margins = measure_margins(verdict.subject, examiner)
+                margins = measure_margins(verdict.subject, validator)
         if verdict and not args.scene and not args.seed:  # as the gate would run it
             gate.remember(verdict)
         results.append(result_of(case, margins))
@@ -85,7 +85,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_arguments(args: argparse.Namespace, waived: list[str]) -> None:
-    from rlrun.policy.export import check_unused
+    from rlrun.exports.write import check_unused
 
     check_writable(args.json, "--json", args.scene)
     check_writable(args.report, "--report", args.scene, args.json)
@@ -129,9 +129,9 @@ def _tell_error(error: InputError) -> None:
     print(f"rlrun: {error}", file=sys.stderr)
 
 
-def _tell_one(args: argparse.Namespace, case: Case, result: dict[str, Any]) -> None:
-    from rlrun.policy.export import write_native
-    from rlrun.validation import summary
+def _tell_one(args: argparse.Namespace, case: ValidationResult, result: dict[str, Any]) -> None:
+    from rlrun.exports.write import write_native
+    from rlrun.reports import summary
 
     write_json(args.json, result)
     if case.verdict:
@@ -159,14 +159,14 @@ def _tell_one(args: argparse.Namespace, case: Case, result: dict[str, Any]) -> N
     elif args.fix:
         _say(f"There is no repair, so nothing was written to {args.fix}")
     if args.report:
-        from rlrun.validation.report import write_report
+        from rlrun.reports.validation import write_report
 
         write_report(args.report, result, case.verdict)
         _say(f"Wrote {args.report}")
 
 
 def _tell_many(args: argparse.Namespace, results: list[dict[str, Any]]) -> None:
-    from rlrun.validation import summary
+    from rlrun.reports import summary
     from rlrun.validation.result import FORMAT_VERSION, ranked
 
     results = ranked(results)
@@ -183,7 +183,7 @@ def _tell_many(args: argparse.Namespace, results: list[dict[str, Any]]) -> None:
         _say("Validate a failing export alone to look for its cause.")
     _say(summary.NOT_PROOF)
     if args.report:
-        from rlrun.validation.report import write_comparison
+        from rlrun.reports.validation import write_comparison
 
         write_comparison(args.report, results)
         _say(f"Wrote {args.report}")

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 from rlrun.cli.options import ROBOTS, whole
 
 if TYPE_CHECKING:
+    from rlrun.interfaces.viewer.window import Window
     from rlrun.sim_bridge.virtual_robot import VirtualRobot
-    from rlrun.sim_bridge.window import Window
 
 _REV_1 = {"g1_23": 4, "g1_29": 5}
 _PRESS_S = 0.1
@@ -57,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from rlrun.interfaces.viewer.window import Window, has_display
     from rlrun.robots.robot import load_robot
     from rlrun.robots.unitree.dds import Bus
     from rlrun.robots.unitree.network import find_network
@@ -64,7 +65,6 @@ def run(args: argparse.Namespace) -> int:
     from rlrun.sim_bridge.scene import load_scene
     from rlrun.sim_bridge.simulator import Simulator
     from rlrun.sim_bridge.virtual_robot import VirtualRobot
-    from rlrun.sim_bridge.window import Window, has_display
 
     network = find_network("lo", args.domain)  # never where a real robot could hear it
     scene = load_scene(load_robot(args.robot))
@@ -117,12 +117,12 @@ class Console:
             time.sleep(max(deadline - time.monotonic(), 0))
 
     def _show(self, window: Window) -> None:
-        from rlrun.sim_bridge.view import Pose
+        from rlrun.interfaces.viewer.process import RenderFrame
 
         robot, simulator = self._robot, self._robot.simulator
         self._show_at = robot.time + _SHOW_EVERY_S
         caption = " | ".join([f"commands: {robot.commands}", *sorted(robot.faults)])
-        window.show(Pose(simulator.data.qpos.copy(), simulator.gantry.pose, None, caption))
+        window.show(RenderFrame(simulator.data.qpos.copy(), simulator.gantry.pose, None, caption))
         for key in window.keys():  # noqa: SIM118
             self._take(_KEYS.get(key, ""))
         self._running &= not window.closed

@@ -23,7 +23,7 @@ FOLLOW_ERROR = 0.25  # rad
 FOLLOW_LOAD = 0.25  # of its torque limit
 
 
-class Machine:
+class StateMachine:
     def __init__(self, skills: Skills, say: Callable[[str], None], hardware: bool = False) -> None:
         self.skills, self._say, self._hardware = skills, say, hardware
         robot = skills.robot
@@ -38,7 +38,7 @@ class Machine:
         self.ticks = 0  # in this state
         self._still_ticks = 0
         self._damping, self._mixed, self._start = (JointCommand(robot.joints) for _ in range(3))
-        self._stance = skills.locomotion.policy.stance
+        self._stance = skills.locomotion.policy.hold_command
         self._rest_pose = np.zeros(robot.joints)
         self.command = self._damping
 
@@ -47,7 +47,7 @@ class Machine:
         """From 0 to 1 through a state that has an end."""
         if self.skill:
             policy = self.skill.policy
-            return policy.index / policy.length if policy.length else None
+            return policy.index / policy.spec.steps if policy.spec.steps else None
         return None if self.state == PASSIVE else min(self.ticks / self._ramp, 1.0)
 
     @property
@@ -156,7 +156,7 @@ class Machine:
 
     def _enter_policy(self, skill: Skill, state: RobotState) -> None:
         self._start.values[:] = self.command.values
-        skill.policy.reset(state)
+        skill.policy.restart(state)
         self._enter(skill.name, skill)
 
     def step(self, state: RobotState, velocity: Velocity) -> JointCommand:
@@ -189,10 +189,10 @@ class Machine:
 
     def _step_policy(self, skill: Skill, state: RobotState, velocity: Velocity) -> None:
         if self.step_due:
-            if skill.policy.index == skill.policy.length:
+            if skill.policy.index == skill.policy.spec.steps:
                 skill = self.skills.locomotion
                 self._enter_policy(skill, state)
-            skill.policy.step(state, velocity)
+            skill.policy.advance(state, velocity)
             self.stepped = True
         self._still_ticks = self._still_ticks + 1 if velocity == STILL else 0
         self.command = skill.policy.command

@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 
 from rlrun.errors import bad_input
+from rlrun.exports.resolve import Export
 from rlrun.fsm.events import SKILL_EVENTS, Event
 from rlrun.policy.policy import Policy
-from rlrun.policy.spec import PolicySpec, probe_step
+from rlrun.robots import rotations
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Velocity
 
@@ -19,39 +20,37 @@ _TAKEN = {PASSIVE, "wait", "until", "velocity", *(name.lower() for name in Event
 
 
 class Skill:
-    def __init__(self, name: str, spec: PolicySpec, robot: Robot) -> None:
+    def __init__(self, name: str, spec: Export, robot: Robot) -> None:
         if spec.period < robot.dt:
             found, expected = f"a policy period of {spec.period:g} s", f"at least {robot.dt:g} s"
             fix, kind = "set dt and decimation as in training", "control_period"
             raise spec.draft.error("dt", found=found, expected=expected, fix=fix, kind=kind)
         self.name, self.spec = name, spec
         self.policy = Policy(spec, robot)
-        self.tilt_limit = spec.tilt_limit
+        self.tilt_limit = spec.tilt_limit or max(
+            1.0, float(rotations.tilt(spec.motion.root_quat).max()) + 0.45 if spec.motion else 0
+        )
         self.needs_estimate = spec.needs_estimate
         self.ticks_per_step = spec.period / robot.dt
         self.velocity_ranges = None
         if "velocity" in spec.needs:
             self.velocity_ranges = spec.command_ranges or MODEST_RANGES
-        # A twin shares the weights and the code but no state, so warming leaves no trace.
-        self._twin = Policy(spec, robot)
-        self._at_rest = probe_step(robot, 0, spec.period, spec.duration, None).state
-        self.warm((0.5, 0.0, 0.0))
+        self.policy.prefetch()
 
     def warm(self, velocity: Velocity) -> None:
-        self._twin.index = self.policy.index
-        self._twin.step(self._at_rest, velocity)
+        self.policy.prefetch()
 
 
 class Skills:
     """A locomotion policy and up to seven skills, loaded and warmed for one robot."""
 
-    def __init__(self, robot: Robot, locomotion: PolicySpec, skills: Sequence[PolicySpec]) -> None:
+    def __init__(self, robot: Robot, locomotion: Export, skills: Sequence[Export]) -> None:
         if len(skills) > len(SKILL_EVENTS):
             found, expected = f"{len(skills)} skills", f"at most {len(SKILL_EVENTS)}"
             raise bad_input("rlrun", "--skill", found=found, expected=expected, fix="drop some")
         self.robot = robot
         self.locomotion = Skill(LOCOMOTION, locomotion, robot)
-        if self.locomotion.policy.length is not None:
+        if self.locomotion.policy.spec.steps is not None:
             raise bad_input(
                 locomotion.draft.file,
                 "--locomotion",

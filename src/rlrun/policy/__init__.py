@@ -1,1 +1,1 @@
-"""From files on disk to something that steps."""
+"""What a policy is and how it steps, for one robot or a batch. Nothing here reads an export."""

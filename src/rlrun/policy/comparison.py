@@ -26,19 +26,22 @@ def describe(
     off = differing(ours, recorded, tolerance)
     if not off.size:
         return None
-    first, others = off[0], f" ({off.size - 1} more values differ)" * (off.size > 1)
+    first = off[0]
+    others = f" ({off.size - 1} more values differ)" if off.size > 1 else ""
     return f"{what} {names[first]} is {ours[first]:.5g}, recorded {recorded[first]:.5g}{others}"
 
 
 def observation_names(spec: PolicySpec) -> list[str]:
     """For each of the network's inputs: its term, its item, and its age if any."""
     names = []
-    for span in spec.spans:
-        block, age = span.block, f" from {span.age} steps before" * (span.age > 0)
-        items = [spec.joints[i] if block.term.per_joint else i for i in block.select]
-        names += [f"term {block.name}[{item}]{age}" for item in items]
+    for part in spec.slices:
+        term = part.term
+        age = f" from {part.age} steps before" if part.age else ""
+        items = [spec.joints[i] if term.definition.per_joint else i for i in term.select]
+        names += [f"term {term.name}[{item}]{age}" for item in items]
     return names
 
 
 def action_names(spec: PolicySpec) -> list[str]:
-    return [f"for {spec.joints[joint]}" for joint in spec.driven]
+    """For each of the network's outputs: the joint that it drives."""
+    return [f"for {name}" for name in spec.actions.joints]

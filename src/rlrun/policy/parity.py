@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import io
 import zipfile
 from pathlib import Path
 
 import numpy as np
 
 from rlrun.errors import bad_input
-from rlrun.files import MEGABYTE, check_file
+from rlrun.files import MEGABYTE, open_zip, read_file
 from rlrun.policy.comparison import action_names, describe, observation_names
 from rlrun.policy.policy import Policy
-from rlrun.robots.robot import sdk_joint_names
+from rlrun.robots.robot import all_joints
 from rlrun.robots.state import Array, RobotState
 
 MAX_TRACE_BYTES = 1024 * MEGABYTE  # unpacked
@@ -23,12 +24,10 @@ _FIX = "record the trace as docs/exports.md shows"
 
 def read_trace(path: Path, policy: Policy) -> dict[str, Array]:
     """One row per step in every array, with per-joint ones in the robot's order."""
-    check_file(path, MAX_TRACE_BYTES)
+    source = read_file(path, MAX_TRACE_BYTES)
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(item.file_size for item in archive.infolist()) > MAX_TRACE_BYTES:
-                raise ValueError(f"more than {MAX_TRACE_BYTES // MEGABYTE} MB unpacked")
-        with np.load(path, allow_pickle=False) as file:
+        open_zip(source, MAX_TRACE_BYTES).close()
+        with np.load(io.BytesIO(source.data), allow_pickle=False) as file:
             trace = {
                 k: np.asarray(file[k], float) for k in file if k in (*_WIDTHS, *_BY_JOINT, *OUTPUTS)
             }
@@ -38,7 +37,8 @@ def read_trace(path: Path, policy: Policy) -> dict[str, Array]:
         ) from None
     needs = policy.spec.needs
     required = ["q", "dq", "quat", "gyro", *(needs & _WIDTHS.keys())]
-    required += ["command"] * ("velocity" in needs)
+    if policy.spec.takes_velocity:
+        required.append("command")
     missing = [key for key in required if key not in trace]
     if missing or not trace.keys() & OUTPUTS:
         expected = f"{', '.join(required)}, and some of {', '.join(OUTPUTS)}"
@@ -49,7 +49,7 @@ def read_trace(path: Path, policy: Policy) -> dict[str, Array]:
     for key, values in trace.items():
         if key in ("kp", "kd", "controlled") and values.ndim == 1:
             values = np.broadcast_to(values, (steps, len(values)))
-        if key in _BY_JOINT and values.shape[1:] == (len(sdk_joint_names()),):
+        if key in _BY_JOINT and values.shape[1:] == (len(all_joints()),):
             values = values[:, robot.sdk_slots]
         width = robot.joints if key in _BY_JOINT else _WIDTHS.get(key)
         if (

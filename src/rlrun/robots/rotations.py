@@ -1,4 +1,4 @@
-"""Quaternions (wxyz, last axis) over whole clips.
+"""Quaternions (wxyz) and vectors as arrays, with their components along the last axis.
 
 scipy has these, but importing it would add a third of a second to every start.
 """
@@ -7,42 +7,60 @@ from __future__ import annotations
 
 import numpy as np
 
+from rlrun.robots import components
+from rlrun.robots.components import COLUMNS, Components
 from rlrun.robots.state import Array
 
 X, Y, Z = 1, 2, 3  # an axis's place in a quaternion
+_split = COLUMNS.columns
+
+
+def _join(parts: Components) -> Array:
+    return np.stack(np.broadcast_arrays(*parts), axis=-1)
 
 
 def about(axis: int, angle: Array | float) -> Array:
+    """The rotation about X, Y or Z by `angle` rad."""
     half = np.asarray(angle) / 2
     quat = np.zeros((*half.shape, 4))
-    quat[..., 0], quat[..., axis] = np.cos(half), np.sin(half)
+    quat[..., 0] = np.cos(half)
+    quat[..., axis] = np.sin(half)
     return quat
 
 
-def multiply(a: Array, b: Array) -> Array:
-    w = a[..., :1] * b[..., :1] - (a[..., 1:] * b[..., 1:]).sum(-1, keepdims=True)
-    xyz = a[..., :1] * b[..., 1:] + b[..., :1] * a[..., 1:] + np.cross(a[..., 1:], b[..., 1:])
-    return np.concatenate([w, xyz], -1)
+def multiply(first: Array, second: Array) -> Array:
+    """The quaternion product: `second` is a rotation in the frame of `first`."""
+    return _join(components.multiply(_split(first), _split(second)))
 
 
 def inverse(quat: Array) -> Array:
-    return quat * [1, -1, -1, -1]
+    """The opposite rotation."""
+    return _join(components.inverse(_split(quat)))
 
 
 def rotate(quat: Array, vector: Array) -> Array:
-    twice = 2 * np.cross(quat[..., 1:], vector)
-    return vector + quat[..., :1] * twice + np.cross(quat[..., 1:], twice)
+    """Body-frame vectors in the frame that `quat` is given in."""
+    return _join(components.rotate(_split(quat), _split(vector)))
 
 
 def heading(quat: Array) -> Array:
-    """Yaw of the body's x axis, rad."""
-    w, x, y, z = np.moveaxis(quat, -1, 0)
-    return np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+    """The yaw of the body's x axis, rad."""
+    return np.asarray(components.heading(COLUMNS, _split(quat)))
+
+
+def up(quat: Array) -> Array:
+    """The world's vertical in the body's frame."""
+    return _join(components.up(_split(quat)))
+
+
+def waist(angles: Array) -> Array:
+    """The torso's orientation in the pelvis, from the waist's yaw, roll and pitch in rad."""
+    return _join(components.torso(COLUMNS, (1.0, 0.0, 0.0, 0.0), *_split(angles)))
 
 
 def tilt(quat: Array) -> Array:
     """Angle between the body's z axis and the vertical, rad."""
-    return np.arccos(np.clip(1 - 2 * (quat[..., 1] ** 2 + quat[..., 2] ** 2), -1, 1))
+    return np.arccos(np.clip(up(quat)[..., 2], -1, 1))
 
 
 def slerp(a: Array, b: Array, fraction: Array) -> Array:

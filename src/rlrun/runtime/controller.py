@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import deque
 
 from rlrun.fsm.events import NO_EVENTS, Event
-from rlrun.fsm.machine import Machine
+from rlrun.fsm.machine import StateMachine
 from rlrun.fsm.skills import PASSIVE, Skill, Skills
-from rlrun.policy.spec import TILT_LIMIT
 from rlrun.robots.state import STILL, JointCommand, RobotState, Velocity
 from rlrun.runtime.guards import Guards
 
+TILT_LIMIT = 1.0
 RIGHTING_S = 1.5  # a skill's wider tilt limit outlasts it by this long, for locomotion to stand up
 SETTLING_TICKS = 60  # for the feet to take the weight from the gantry
 
@@ -21,7 +21,7 @@ class Controller:
     def __init__(self, skills: Skills, hardware: bool = False) -> None:
         self.skills = skills
         self.messages: deque[str] = deque(maxlen=100)  # for the operator; the host takes them out
-        self.machine = Machine(skills, self.messages.append, hardware)
+        self.machine = StateMachine(skills, self.messages.append, hardware)
         self.guards = Guards(skills.robot)
         self.fault: str | None = None  # latched until a get_up with the cause gone
         self.first_fault: str | None = None
@@ -80,8 +80,6 @@ class Controller:
 
     def warm(self) -> None:
         """Pull the coming tick's work into the processor's caches. It leaves no trace."""
-        if self.estimator:
-            self.estimator.warm()
         if self.machine.skill and self.machine.step_due:
             try:
                 self.machine.skill.warm(self.velocity)

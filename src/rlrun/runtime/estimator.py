@@ -11,12 +11,15 @@ from math import dist, hypot, isfinite
 
 import numpy as np
 
-from rlrun.robots.legs import IMU_POSITION, TORSO_POSITION, Leg, Vector
+from rlrun.robots import components
+from rlrun.robots.components import Components as Vector
+from rlrun.robots.g1 import IMU_POSITION, LEG_JOINTS, MASS, TORSO_POSITION
+from rlrun.robots.legs import Legs, thrust
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array, RobotState
 
 GRAVITY = 9.81  # m/s²
-WEIGHT = 33 * GRAVITY  # N
+WEIGHT = MASS * GRAVITY  # N
 
 # Tuned on the starter skills, in simulation.
 ACCEL_NOISE = 0.4  # m/s²
@@ -30,6 +33,7 @@ SHOCK_NOISE = 0.06  # of a foot, in m/s per m/s² above that
 SHOCK_TIME = 0.05  # over which they come to rest again, s
 SLIP_TIME = 0.03  # over which a foot's slip is averaged, s
 HANGING_NOISE = 1.0  # of taking a hanging robot to be at rest, m/s
+UNSEEN_ACCEL = 3.0  # that the robot may have had in a gap between readings, m/s²
 HEIGHT_TIME = 0.3  # over which the height settles on what the legs say, s
 MIN_LOAD = 20.0  # N
 CLEARANCE = 0.05  # a straight leg whose foot is this far above the other is unloaded, m
@@ -51,16 +55,15 @@ class Estimator:
     """Call `update` on every tick. It overwrites `lin_vel` and `torso_pos` in place."""
 
     def __init__(self, robot: Robot) -> None:
-        self._robot, self._dt = robot, robot.dt
-        self._twin: Estimator | None = None
-        self._last_state: RobotState | None = None
-        self._legs = Leg(1), Leg(-1)
+        self._dt = robot.dt
+        self._legs = Legs(robot)
         self._output = np.zeros(6)
         self.lin_vel: Array = self._output[:3]  # of the pelvis origin in the pelvis frame, m/s
         self.torso_pos: Array = self._output[3:]  # from the start, with the floor at z = 0, m
         self.reset()
 
     def reset(self) -> None:
+        """Start again, at rest at the origin."""
         self.doubt: str | None = None  # why the estimate cannot be trusted
         self._output[:] = 0
         self._position: Vector = ZERO  # of the IMU, in the world
@@ -73,14 +76,14 @@ class Estimator:
         self._ground: float | None = None  # its height, once the robot has stood on it
         self._shock = self._support = self._air_time = self._slip_time = 0.0
 
-    def warm(self) -> None:
-        """Pull `update` into the processor's caches, by way of a twin. It leaves no trace."""
-        if self._last_state:
-            self._twin = self._twin or Estimator(self._robot)
-            self._twin.update(self._last_state)
+    def resume(self, gap: float) -> None:
+        """The next reading comes `gap` seconds late, in which the robot moved unseen."""
+        vv, vb, bb = self._covariance
+        self._covariance = vv + (UNSEEN_ACCEL * gap) ** 2, vb, bb
+        self._angles = []
 
     def update(self, state: RobotState) -> None:
-        self._last_state = state
+        """Take in one tick's reading."""
         if state.accel is None or state.tau is None:
             self.doubt = "the robot reports no acceleration or no torques"
             return
@@ -90,18 +93,18 @@ class Estimator:
             self.doubt = "a sensor's reading is not a number"
             return
         dq = self._joint_speeds(q, dq)
-        rotation = _rotation(*quat)
+        rotation = components.matrix(quat)
         up = rotation[2]
         velocity = self._predict(rotation, gyro, accel)
 
-        feet = [leg.foothold(q, dq, gyro, up) for leg in self._legs]
+        feet = self._legs.footholds(q, dq, gyro, up)
         lowest = max(feet[0][0], feet[1][0])
         half_support = (
             WEIGHT / GRAVITY * (up[0] * accel[0] + up[1] * accel[1] + up[2] * accel[2]) / 2
         )
         loads = []
         for side, (depth, motion) in enumerate(feet):
-            load = self._legs[side].thrust(q, tau, half_support * (lowest - depth < CLEARANCE))
+            load = thrust(side, q, tau, half_support * (lowest - depth < CLEARANCE))
             velocity = self._correct(velocity, side, motion, load - MIN_LOAD)
             loads.append(load)
         self._judge(max(loads[0], 0.0) + max(loads[1], 0.0))
@@ -116,7 +119,7 @@ class Estimator:
     def _joint_speeds(self, q: Vector, dq: Vector) -> Vector:
         """The legs' speeds, nudged so that they add up to the angles and their noise cancels."""
         dt, speeds = self._dt, []
-        self._angles = angles = self._angles or list(q[:12])
+        self._angles = angles = self._angles or list(q[: 2 * LEG_JOINTS])
         for joint, angle in enumerate(angles):
             speed = dq[joint] + (q[joint] - angle - dq[joint] * dt) / ANGLE_TIME
             angles[joint] = angle + speed * dt
@@ -188,14 +191,6 @@ class Estimator:
                 self._ground = pz - height
             pz += rate * (self._ground + height - pz)
         self._position, self._velocity = (px, py, pz), (x, y, z)
-
-
-def _rotation(w: float, x: float, y: float, z: float) -> Rotation:
-    return (
-        (1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
-        (2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
-        (2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
-    )
 
 
 def _to_world(rotation: Rotation, vector: Vector) -> Vector:

@@ -6,7 +6,7 @@ import math
 
 from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.robots.state import STILL
-from rlrun.runtime.operator import Reading
+from rlrun.runtime.mux import OperatorInput
 
 # The Unitree remote's bits. LB is its L1 and RB its R1.
 RB, LB, START, SELECT, R2, L2, F1, F2, A, B, X, Y, UP, RIGHT, DOWN, LEFT = (
@@ -46,15 +46,15 @@ class Pad:
 
     def read(
         self, now: float, buttons: int, forward: float, left: float, turn_left: float
-    ) -> Reading | None:
+    ) -> OperatorInput | None:
         """Sticks run from -1 to 1. None means that there is nothing to say."""
         pressed, self._held = buttons & ~self._held, buttons
         events = self._events(now, buttons, pressed) if buttons else NO_EVENTS
         sticks = _past_dead_zone(forward), _past_dead_zone(left), _past_dead_zone(turn_left)
         was_steering, self._steering = self._steering, sticks != STILL
         if self._steering or was_steering:  # a released stick says zero once, then yields
-            return Reading(events, sticks=sticks)
-        return Reading(events) if events else None
+            return OperatorInput(events, sticks=sticks)
+        return OperatorInput(events) if events else None
 
     def _events(self, now: float, buttons: int, pressed: int) -> Event:
         if buttons != B or pressed:

@@ -7,8 +7,7 @@ import math
 import mujoco
 import numpy as np
 
-from rlrun.robots import rotations
-from rlrun.robots.legs import SOLE_DEPTH
+from rlrun.robots import g1, rotations
 from rlrun.robots.state import Array
 from rlrun.sim_bridge.scene import GANTRY, Scene
 
@@ -16,10 +15,8 @@ HANGING = 0.04  # between the soles and the ground, m
 STANDING = 0.0  # touching, with no weight on the feet
 RELEASED = None
 LIFT_STEP, MAX_LIFT = 0.1, 0.6  # m
-_HEEL, _TOE, _SOLE_HALF_WIDTH = -0.05, 0.12, 0.03  # corners, from the ankle roll joint, m
 _SPEED = 0.4  # m/s
 _TURN_RATE = 1.5  # rad/s, when righting a robot that it caught tilted
-_STRAIGHT_LEGS = 0.84  # from the soles to the torso's origin, m
 _REACH = 5.0  # over an abyss, it lowers the robot as if the ground were this far, m
 _DOWN = np.array([0.0, 0.0, -1.0])
 _PARKED = (0.0, 0.0, -100.0)
@@ -66,7 +63,8 @@ class Gantry:
     def sole_height(self, foot: int) -> float:
         """Of the foot's lowest corner."""
         x, y, z = self._data.xmat[foot, 6:].tolist()
-        corner = min(x * _HEEL, x * _TOE) - abs(y) * _SOLE_HALF_WIDTH - z * SOLE_DEPTH
+        centre = x * g1.SOLE_CENTRE - z * g1.SOLE_DEPTH
+        corner = centre - abs(x) * g1.SOLE_HALF_LENGTH - abs(y) * g1.SOLE_HALF_WIDTH
         return float(self._data.xpos[foot, 2] + corner)
 
     def advance(self, dt: float) -> None:
@@ -88,9 +86,9 @@ class Gantry:
             return
         rise = (STANDING if self.clearance is None else self.clearance) - gap
         if self.lift:
-            rise = max(ground) + _STRAIGHT_LEGS + self.lift - self._pos[2]
+            rise = max(ground) + g1.STRAIGHT_LEGS + self.lift - self._pos[2]
         elif self.clearance == HANGING:  # a fallen robot's feet may be in the air too
-            rise = max(rise, max(ground) + _STRAIGHT_LEGS - self._pos[2])
+            rise = max(rise, max(ground) + g1.STRAIGHT_LEGS - self._pos[2])
         self._pos[2] += min(max(rise * 20, -_SPEED), _SPEED) * dt
         off = 2 * np.arccos(min(abs(self._quat.dot(self._upright)), 1))
         if off > 1e-4:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rlrun.errors import InputError, bad_input
 from rlrun.files import MEGABYTE, check_file
-from rlrun.robots.legs import IMU_POSITION
+from rlrun.robots.g1 import IMU_POSITION
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array
 

@@ -11,8 +11,8 @@ import numpy as np
 from rlrun.robots import rotations
 from rlrun.robots.state import Array
 from rlrun.validation.measures import at_stop, clipped, jerks, rms, saturated
-from rlrun.validation.subject import Subject
 from rlrun.validation.trace import LAST_STEPS, SAMPLE_S, Phase, Trace
+from rlrun.validation.trials import PolicyUnderTest
 
 SLIPPING = 0.3  # m/s
 AT_REST = 0.25  # RMS joint speed under which a skill counts as standing, rad/s
@@ -27,7 +27,7 @@ def spans(samples: Array) -> list[list[float]]:
     return [[part[0] * SAMPLE_S, part[-1] * SAMPLE_S] for part in parts if part.size]
 
 
-def joint_table(subject: Subject, traces: Sequence[Trace]) -> dict[str, dict[str, Any]]:
+def joint_table(subject: PolicyUnderTest, traces: Sequence[Trace]) -> dict[str, dict[str, Any]]:
     """Over all runs. Rates are shares of steps."""
     spec, robot = subject.spec, subject.robot
     q, dq, demand, command = (
@@ -53,14 +53,14 @@ def joint_table(subject: Subject, traces: Sequence[Trace]) -> dict[str, dict[str
     }
 
 
-def _bodies(subject: Subject, trace: Trace) -> tuple[Array, Array]:
+def _bodies(subject: PolicyUnderTest, trace: Trace) -> tuple[Array, Array]:
     """The two bodies of each contact, and which of them belong to the robot."""
     model = subject.scene.model
     bodies = model.geom_bodyid[trace.contact_geoms]
     return bodies, model.body_rootid[bodies] == subject.scene.pelvis
 
 
-def contacts(subject: Subject, traces: Sequence[Trace]) -> list[dict[str, Any]]:
+def contacts(subject: PolicyUnderTest, traces: Sequence[Trace]) -> list[dict[str, Any]]:
     """Of the robot with itself, and of anything but its feet with the ground, in any run."""
     model, seen = subject.scene.model, defaultdict(list)
     for trace in traces:
@@ -84,7 +84,7 @@ def contacts(subject: Subject, traces: Sequence[Trace]) -> list[dict[str, Any]]:
     ]
 
 
-def foot_slip(subject: Subject, trace: Trace) -> dict[str, dict[str, Any]]:
+def foot_slip(subject: PolicyUnderTest, trace: Trace) -> dict[str, dict[str, Any]]:
     """How fast the stillest touching point of each sole moves, while that foot stays down."""
     bodies, on_robot = _bodies(subject, trace)
     result = {}
@@ -108,7 +108,7 @@ def foot_slip(subject: Subject, trace: Trace) -> dict[str, dict[str, Any]]:
     return result
 
 
-def hand_overs(subject: Subject, traces: Sequence[Trace]) -> list[dict[str, Any]]:
+def hand_overs(subject: PolicyUnderTest, traces: Sequence[Trace]) -> list[dict[str, Any]]:
     """The worst run's largest change of a motor's torque in 20 ms, and its largest demand."""
     robot, found = subject.robot, []
     for name, phase in (("entry", Phase.OWN), ("exit", Phase.AFTER)):

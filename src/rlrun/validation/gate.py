@@ -15,14 +15,14 @@ from pydantic import BaseModel
 
 from rlrun import __version__
 from rlrun.errors import InputError
+from rlrun.exports.raw import OVERRIDDEN
+from rlrun.exports.resolve import Export
+from rlrun.exports.write import native_files
 from rlrun.files import cache_dir
 from rlrun.fsm.skills import Skills
-from rlrun.policy.draft import OVERRIDDEN
-from rlrun.policy.export import native_files
-from rlrun.policy.spec import PolicySpec
 from rlrun.validation.findings import CONVENTIONS
-from rlrun.validation.subject import Subject, bundled_walker, scene_of
-from rlrun.validation.verdict import Examiner, Verdict
+from rlrun.validation.trials import PolicyUnderTest, bundled_walker, scene_of
+from rlrun.validation.verdict import Validator, Verdict
 from rlrun.validation.workers import Workers
 
 
@@ -38,30 +38,22 @@ class _Pass(BaseModel):
         return _Pass(format_version=1, waived=waived, warnings=warnings)
 
 
-def file_hashes(spec: PolicySpec) -> dict[str, str]:
-    """SHA-256 of the weights, the motion, the settings in native form, and the user's terms."""
-    files = native_files(replace(spec, draft=replace(spec.draft, name="")))
-    for block in spec.blocks:
-        code = getattr(block.term.function, "__code__", None)
-        own = getattr(block.term.function, "__module__", "") == "rlrun.policy.terms"
-        if code and not own and Path(code.co_filename).is_file():
-            files[f"term {block.name}"] = Path(code.co_filename)
-    return {
-        name: hashlib.sha256(item if isinstance(item, bytes) else item.read_bytes()).hexdigest()
-        for name, item in files.items()
-    }
+def file_hashes(spec: Export) -> dict[str, str]:
+    """SHA-256 of the weights, the motion, and the settings in native form, as they were read."""
+    files = native_files(replace(spec, name=""))
+    return {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
 
 
 def require_pass(skills: Skills) -> None:
     """Raise InputError unless the walker passes, and each skill passes with that walker."""
     scene, walker = scene_of(skills.robot, None), skills.locomotion.spec
     for skill in skills.all:
-        subject = Subject(skill.spec, scene, None if skill is skills.locomotion else walker)
+        subject = PolicyUnderTest(skill.spec, scene, None if skill is skills.locomotion else walker)
         record = _recall(_pass_key(subject))
         if record is None:
             print(f"validating {skill.name} (a pass is remembered)", file=sys.stderr, flush=True)
             earlier = _recall(_waiver_key(skill.spec))
-            verdict = Examiner(Workers(), earlier.waived if earlier else ()).judge(subject)
+            verdict = Validator(Workers(), earlier.waived if earlier else ()).judge(subject)
             if not verdict.passed:
                 raise _refusal(skill.name, verdict)
             remember(verdict)
@@ -85,12 +77,12 @@ def remember(verdict: Verdict) -> None:
             _record(_waiver_key(subject.spec)).unlink(missing_ok=True)
 
 
-def _pass_key(subject: Subject) -> list[object]:
+def _pass_key(subject: PolicyUnderTest) -> list[object]:
     walker = subject.walker and file_hashes(subject.walker)
     return ["pass", file_hashes(subject.spec), walker, subject.robot.name, __version__]
 
 
-def _waiver_key(spec: PolicySpec) -> list[object]:
+def _waiver_key(spec: Export) -> list[object]:
     return ["waivers", file_hashes(spec)]
 
 

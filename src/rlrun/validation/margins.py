@@ -13,8 +13,8 @@ import numpy as np
 
 from rlrun.sim_bridge.disturbances import Disturbances
 from rlrun.validation.rollout import AFTER_S, falling_aborts, play
-from rlrun.validation.subject import Subject, Trial
-from rlrun.validation.verdict import Examiner
+from rlrun.validation.trials import PolicyUnderTest, Trial
+from rlrun.validation.verdict import Validator
 
 LONGEST_S = 40.0  # of a clip that is played at each level
 PUSH_AT_S = 4.0
@@ -31,9 +31,9 @@ _KICKS = [0.25 * n for n in range(1, 13)]  # m/s
 _SIDES = {"forward": (1, 0), "backward": (-1, 0), "left": (0, 1), "right": (0, -1)}
 
 
-def measure_margins(subject: Subject, examiner: Examiner) -> dict[str, Any]:
+def measure_margins(subject: PolicyUnderTest, validator: Validator) -> dict[str, Any]:
     """Each margin is found by bisection, with one run a level and all else nominal."""
-    nominal, duration = examiner.trials()[0], subject.spec.duration
+    nominal, duration = validator.trials()[0], subject.spec.duration
     base = replace(nominal, until=LONGEST_S) if LONGEST_S < duration < math.inf else nominal
     when = round(min(PUSH_AT_S, 0.4 * duration), 2)
 
@@ -55,7 +55,7 @@ def measure_margins(subject: Subject, examiner: Examiner) -> dict[str, Any]:
             jobs[f"aborts {job}"] = partial(falling_aborts, subject, nominal, own)
     for side, direction in _SIDES.items():
         jobs[f"push_{side}"] = partial(_bisect, subject, partial(pushed, *direction), _KICKS, "m/s")
-    results = examiner.workers.map("margins", lambda job: job(), list(jobs.values()))
+    results = validator.workers.map("margins", lambda job: job(), list(jobs.values()))
     found = dict(zip(jobs, results, strict=True))
     falling = sorted(t for job in range(_ABORT_JOBS) for t in found.pop(f"aborts {job}", []))
     return {
@@ -68,7 +68,7 @@ def measure_margins(subject: Subject, examiner: Examiner) -> dict[str, Any]:
 
 
 def _bisect(
-    subject: Subject, trial_at: Callable[[float], Trial], levels: Sequence[float], unit: str
+    subject: PolicyUnderTest, trial_at: Callable[[float], Trial], levels: Sequence[float], unit: str
 ) -> dict[str, Any]:
     endings = {}
 

@@ -9,9 +9,8 @@ import numpy as np
 from rlrun.robots import rotations
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array
-from rlrun.validation.customs import action_bounds
-from rlrun.validation.subject import Subject
 from rlrun.validation.trace import SAMPLE_S, Trace
+from rlrun.validation.trials import PolicyUnderTest
 
 ENTRY_S = 0.5  # a tracker's first moments go into reaching the clip's pose
 AT_STOP = 0.01  # rad
@@ -57,13 +56,13 @@ def jerks(trace: Trace) -> Array:
     return np.diff(trace.dq[trace.own], 2, axis=0)
 
 
-def saturated(subject: Subject, trace: Trace) -> Array:
+def saturated(subject: PolicyUnderTest, trace: Trace) -> Array:
     return np.abs(trace.demand[trace.own]) >= subject.robot.torque_limits
 
 
-def clipped(subject: Subject, trace: Trace) -> Array:
+def clipped(subject: PolicyUnderTest, trace: Trace) -> Array:
     """[step, action]"""
-    lower, upper = action_bounds(subject.spec)
+    lower, upper = subject.spec.actions.unclipped_range()
     return (trace.action[trace.own] < lower) | (trace.action[trace.own] > upper)
 
 
@@ -71,14 +70,14 @@ def at_stop(robot: Robot, q: Array) -> Array:
     return np.minimum(q - robot.lower_limits, robot.upper_limits - q) < AT_STOP
 
 
-def tracked_joints(subject: Subject) -> Array:
+def tracked_joints(subject: PolicyUnderTest) -> Array:
     driven = [subject.spec.joints[joint] for joint in subject.spec.driven]
     return np.isin(subject.robot.joint_names, driven)
 
 
-def joint_errors(subject: Subject, trace: Trace) -> Array:
+def joint_errors(subject: PolicyUnderTest, trace: Trace) -> Array:
     assert subject.spec.motion
-    reference = subject.spec.motion.joint_pos[trace.row[trace.own]][:, subject.robot.sdk_slots]
+    reference = subject.spec.motion.angles(subject.robot.joint_names, trace.row[trace.own])
     return (trace.q[trace.own] - reference) * tracked_joints(subject)
 
 
@@ -90,7 +89,7 @@ def velocities(trace: Trace) -> Array:
     return np.hstack([planar, rotations.rotate(quat, trace.gyro[trace.own])[:, 2:]])
 
 
-def measure(subject: Subject, trace: Trace) -> Measures | None:
+def measure(subject: PolicyUnderTest, trace: Trace) -> Measures | None:
     """None where the policy was hardly in control, or the physics diverged."""
     robot, q = subject.robot, trace.q[trace.own]
     if len(q) < 5 or not np.abs(trace.dq[trace.own]).max() < 1e6:
@@ -104,7 +103,7 @@ def measure(subject: Subject, trace: Trace) -> Measures | None:
     )
 
 
-def _tracking(subject: Subject, trace: Trace) -> Tracking:
+def _tracking(subject: PolicyUnderTest, trace: Trace) -> Tracking:
     assert subject.spec.motion
     errors = joint_errors(subject, trace)
     skip = min(round(ENTRY_S / SAMPLE_S), len(errors) // 2)

@@ -12,16 +12,16 @@ import mujoco
 import numpy as np
 
 from rlrun import __version__
-from rlrun.policy.spec import build_spec
+from rlrun.exports.resolve import build_spec
 from rlrun.robots import rotations
 from rlrun.validation import evidence, rules
-from rlrun.validation.case import Case
 from rlrun.validation.findings import CONVENTIONS
 from rlrun.validation.gate import file_hashes
 from rlrun.validation.measures import joint_errors, rms, tracked_joints
 from rlrun.validation.rules import Run
-from rlrun.validation.subject import Subject
 from rlrun.validation.trace import SAMPLE_S
+from rlrun.validation.trials import PolicyUnderTest
+from rlrun.validation.validate import ValidationResult
 from rlrun.validation.verdict import Verdict, run
 
 FORMAT_VERSION = 1
@@ -30,7 +30,7 @@ _BASELINE_S = 20.0
 _SERIES_S = 0.5  # between the values of an error over time
 
 
-def result_of(case: Case, margins: Result | None = None) -> Result:
+def result_of(case: ValidationResult, margins: Result | None = None) -> Result:
     result: Result = {
         "format_version": FORMAT_VERSION,
         "rlrun": __version__,
@@ -96,7 +96,7 @@ def _error(run: Run) -> float | None:
     return float(np.mean(errors)) if errors else None
 
 
-def _run(subject: Subject, run: Run) -> Result:
+def _run(subject: PolicyUnderTest, run: Run) -> Result:
     trace, ending = run.trace, run.trace.ending
     diverged = "NaN" in ending.text or not np.isfinite(trace.dq).all()
     return {
@@ -142,7 +142,7 @@ def _evidence(verdict: Verdict) -> Result:
     }
 
 
-def _tracking(subject: Subject, runs: Sequence[Run]) -> Result:
+def _tracking(subject: PolicyUnderTest, runs: Sequence[Run]) -> Result:
     tracked = [each.measures.tracking for each in runs if each.measures and each.measures.tracking]
     by_joint = zip(
         subject.robot.joint_names,

@@ -20,8 +20,8 @@ from rlrun.robots.state import STILL, Array, RobotState, Velocity
 from rlrun.runtime.controller import Controller
 from rlrun.sim_bridge.scene import PHYSICS_STEPS_PER_TICK
 from rlrun.sim_bridge.simulator import FALLEN_HEIGHT, Simulator
-from rlrun.validation.subject import Subject, Trial
 from rlrun.validation.trace import SAMPLE_S, Ending, Phase, Trace, Tracer
+from rlrun.validation.trials import PolicyUnderTest, Trial
 
 AFTER_S = 2.5  # for which the walker must hold the robot after a skill
 _SETTLE_S = 0.5  # of locomotion before a skill is asked for
@@ -30,13 +30,13 @@ _FALL_CHECK = 5  # samples
 mujoco.set_mju_user_warning(lambda _: None)  # else a diverging run leaves MUJOCO_LOG.TXT behind
 
 
-def play(subject: Subject, trial: Trial) -> Trace:
+def play(subject: PolicyUnderTest, trial: Trial) -> Trace:
     """Get up, enter the policy as an operator would, play it, and hand back. Guards are on."""
     run = _Run(subject, trial)
     return run.tracer.trace(run.play())
 
 
-def falling_aborts(subject: Subject, trial: Trial, times: Sequence[float]) -> list[float]:
+def falling_aborts(subject: PolicyUnderTest, trial: Trial, times: Sequence[float]) -> list[float]:
     """Those of `times`, in s into a skill, at which asking for locomotion ends on the ground."""
     run = _Run(subject, trial, times)
     run.play()
@@ -44,7 +44,9 @@ def falling_aborts(subject: Subject, trial: Trial, times: Sequence[float]) -> li
 
 
 class _Run:
-    def __init__(self, subject: Subject, trial: Trial, aborts: Sequence[float] = ()) -> None:
+    def __init__(
+        self, subject: PolicyUnderTest, trial: Trial, aborts: Sequence[float] = ()
+    ) -> None:
         self._aborts = {round(time / SAMPLE_S): time for time in aborts}
         self.falling_aborts: list[float] = []
         self._subject, self._trial = subject, trial
@@ -146,24 +148,25 @@ class _Run:
         return Ending(reason, text, self._phase, self._samples * SAMPLE_S)
 
 
-def glimpse(subject: Subject, trial: Trial, pose: Array | None = None) -> Trace:
+def quick_rollout(subject: PolicyUnderTest, trial: Trial, pose: Array | None = None) -> Trace:
     """The policy alone on ground truth, from standing in `pose` or its own. It proves nothing."""
     spec, policy = subject.spec, Policy(subject.spec, subject.robot)
     simulator = Simulator(subject.scene, trial.seed, trial.disturbances)
     try:
-        simulator.reset(policy.stance.q if pose is None else pose, clearance=0.005)
+        simulator.reset(policy.hold_command.q if pose is None else pose, clearance=0.005)
     except InputError:  # nothing can stand in that pose
         simulator.reset(subject.robot.default_dof_pos, clearance=0.005)
     simulator.gantry.follow(LOCOMOTION)
+    policy.restart(_true_state(simulator) if spec.needs_estimate else simulator.read())
     tracer, dt = Tracer(simulator, policy, ()), subject.robot.dt
     ticks, ticks_per_step = round(SAMPLE_S / dt), spec.period / dt
     stride = math.gcd(ticks, max(round(ticks_per_step), 1))
-    leaning_limit, sample = math.sin(spec.tilt_limit / 2), 0
+    leaning_limit, sample = math.sin(subject.skills().all[-1].tilt_limit / 2), 0
     for sample, velocity in enumerate(_commands(subject, trial, trial.until)):
         for tick in range(sample * ticks, (sample + 1) * ticks, stride):
             if tick + 1e-6 >= policy.index * ticks_per_step:
                 state = _true_state(simulator) if spec.needs_estimate else simulator.read()
-                simulator.write(policy.step(state, velocity))
+                simulator.write(policy.advance(state, velocity))
             simulator.advance(stride * PHYSICS_STEPS_PER_TICK)
         tracer.sample(Phase.OWN, velocity)
         if not math.hypot(*simulator.root_quat[1:3].tolist()) < leaning_limit:
@@ -173,12 +176,12 @@ def glimpse(subject: Subject, trial: Trial, pose: Array | None = None) -> Trace:
     return tracer.trace(Ending("completed", "", Phase.OWN, sample * SAMPLE_S))
 
 
-def waiting_pose(subject: Subject) -> Array | None:
+def waiting_pose(subject: PolicyUnderTest) -> Array | None:
     """In which a skill's walker stands, more or less, when it hands over."""
-    return Policy(subject.walker, subject.robot).stance.q if subject.walker else None
+    return Policy(subject.walker, subject.robot).hold_command.q if subject.walker else None
 
 
-def _commands(subject: Subject, trial: Trial, seconds: float) -> Iterator[Velocity]:
+def _commands(subject: PolicyUnderTest, trial: Trial, seconds: float) -> Iterator[Velocity]:
     commands = (
         velocity if any(velocity) else STILL
         for duration, velocity in subject.clamped(trial.schedule)
@@ -196,9 +199,9 @@ def _true_state(simulator: Simulator) -> RobotState:
 def _sunk(simulator: Simulator, policy: Policy, phase: Phase, samples: int) -> Ending | None:
     """A robot can reach the ground without tilting. A motion may take it there on purpose."""
     height, lowest = simulator.height, FALLEN_HEIGHT
-    if height < lowest and policy.tracker and phase == Phase.OWN:
-        row = policy.tracker.row
-        nearby = policy.tracker.motion.root_pos[max(row - 25, 0) : row + 25, 2]
+    if height < lowest and policy.reference and phase == Phase.OWN:
+        row = policy.reference.row
+        nearby = policy.reference.motion.root_pos[max(row - 25, 0) : row + 25, 2]
         lowest = min(lowest, nearby.min() - 0.2)
     if height < lowest:
         return Ending("fell", f"the pelvis sank to {height:.2f} m", phase, samples * SAMPLE_S)

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlrun.validation.customs import clips_tightly
 from rlrun.validation.findings import Finding, short
 from rlrun.validation.measures import Measures, Segment, Tracking, clipped
-from rlrun.validation.subject import Subject, Trial
+from rlrun.validation.priors import clips_tightly
 from rlrun.validation.trace import Ending, Phase, Trace
+from rlrun.validation.trials import PolicyUnderTest, Trial
 
 CHATTER = 0.8  # rad/s
 SATURATION = 0.1
@@ -36,7 +36,7 @@ class Run:
     measures: Measures | None
 
 
-def ending_rule(subject: Subject, ending: Ending) -> str:
+def ending_rule(subject: PolicyUnderTest, ending: Ending) -> str:
     if ending.phase == Phase.AFTER:
         return "hand_back"
     if ending.phase == Phase.OWN:
@@ -44,7 +44,7 @@ def ending_rule(subject: Subject, ending: Ending) -> str:
     return "walker" if subject.walker else "get_up"
 
 
-def describe(subject: Subject, ending: Ending) -> str:
+def describe(subject: PolicyUnderTest, ending: Ending) -> str:
     if ending.completed:
         return "completed"
     walker = f"the walker ({subject.walker.name})" if subject.walker else "get_up"
@@ -56,7 +56,7 @@ def describe(subject: Subject, ending: Ending) -> str:
     return f"{verb} {when}: {ending.text}"
 
 
-def early_endings(subject: Subject, runs: Sequence[Run]) -> Iterator[Finding]:
+def early_endings(subject: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]:
     by_rule = defaultdict(list)
     for run in runs:
         if not run.trace.ending.completed:
@@ -70,7 +70,7 @@ def early_endings(subject: Subject, runs: Sequence[Run]) -> Iterator[Finding]:
         yield Finding(rule, f"{count}; the first {describe(subject, first)}")
 
 
-def behaviour(subject: Subject, runs: Sequence[Run]) -> Iterator[Finding]:
+def behaviour(subject: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]:
     """Judges means over the whole runs: one run's luck does not decide, and a fall says enough."""
     whole = [run for run in runs if run.measures and run.trace.ending.completed]
     measures = [run.measures for run in whole if run.measures]
@@ -102,7 +102,7 @@ def behaviour(subject: Subject, runs: Sequence[Run]) -> Iterator[Finding]:
             yield Finding("joint_stop", text)
 
 
-def _tracking(subject: Subject, tracked: list[Tracking]) -> Iterator[Finding]:
+def _tracking(subject: PolicyUnderTest, tracked: list[Tracking]) -> Iterator[Finding]:
     if (error := np.mean([t.rms for t in tracked])) > JOINT_RMS:
         text = f"the joints miss the motion by {error:.2f} rad RMS (limit {JOINT_RMS})"
         yield Finding("tracking", text)

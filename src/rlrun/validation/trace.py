@@ -82,9 +82,9 @@ class Tracer:
         self._observations: deque[Array] = deque(maxlen=LAST_STEPS)
 
     def sample(self, phase: Phase, command: Velocity) -> None:
-        tracker, contacts = self._policy.tracker, self._data.contact
+        reference, contacts = self._policy.reference, self._data.contact
         self._rows.append(np.concatenate(self._views))
-        self._labels.append((phase, tracker.row if tracker else 0, *command))
+        self._labels.append((phase, reference.row if reference else 0, *command))
         self._geoms.append(contacts.geom.copy())
         self._points.append(contacts.pos.copy())
         self._observations.append(self._policy.observation.copy())

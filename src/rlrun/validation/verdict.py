@@ -7,15 +7,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from rlrun.policy.spec import PolicySpec
+from rlrun.exports.resolve import Export
 from rlrun.validation import rules
-from rlrun.validation.conventions import file_findings
+from rlrun.validation.file_rules import file_findings
 from rlrun.validation.findings import Finding
 from rlrun.validation.measures import measure
+from rlrun.validation.normalizer_rules import training_findings
 from rlrun.validation.rollout import play
 from rlrun.validation.rules import Run
-from rlrun.validation.subject import BRISK, STRESS, USUAL, Subject, Trial
-from rlrun.validation.training import training_findings
+from rlrun.validation.trials import BRISK, STRESS, USUAL, PolicyUnderTest, Trial
 from rlrun.validation.workers import Workers
 
 RUNS = 4
@@ -26,7 +26,7 @@ MORE_RUNS, SECONDS_PER_FALL, MOST_FALLS = 12, 400, 4
 
 
 @dataclass(frozen=True)
-class Examiner:
+class Validator:
     """How to judge. Equal examiners give equal verdicts, whatever their workers."""
 
     workers: Workers
@@ -46,7 +46,7 @@ class Examiner:
             for n, trial in enumerate(trials)
         ]
 
-    def judge(self, subject: Subject, label: str = "verdict") -> Verdict:
+    def judge(self, subject: PolicyUnderTest, label: str = "verdict") -> Verdict:
         subject.skills()  # refuses here, not in a worker, what cannot be run
         runs = self.workers.map(label, partial(run, subject), self.trials())
         length = subject.spec.duration if subject.spec.duration < math.inf else 0
@@ -68,7 +68,7 @@ class Examiner:
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    subject: Subject
+    subject: PolicyUnderTest
     runs: list[Run]
     broken: list[Finding]
     waived: list[Finding]
@@ -79,12 +79,12 @@ class Verdict:
         return not self.broken
 
 
-def run(subject: Subject, trial: Trial) -> Run:
+def run(subject: PolicyUnderTest, trial: Trial) -> Run:
     trace = play(subject, trial)
     return Run(trial, trace, measure(subject, trace))
 
 
-def static_findings(spec: PolicySpec) -> list[Finding]:
+def static_findings(spec: Export) -> list[Finding]:
     return [*file_findings(spec), *training_findings(spec)]
 
 

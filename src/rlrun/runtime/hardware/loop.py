@@ -22,14 +22,14 @@ from rlrun.fsm.skills import Skills
 from rlrun.robots.unitree.dds import Bus
 from rlrun.robots.unitree.link import LAST_FRAMES, Link
 from rlrun.robots.unitree.network import Network
-from rlrun.robots.unitree.survey import DISCOVERY_TIMEOUT
+from rlrun.robots.unitree.probe import DISCOVERY_TIMEOUT
 from rlrun.runtime.controller import Controller
-from rlrun.runtime.frames import fill_frame
 from rlrun.runtime.guards import Guards
 from rlrun.runtime.hardware import realtime
+from rlrun.runtime.hardware.memory import LoopMemory
 from rlrun.runtime.hardware.remote import RemoteInput
-from rlrun.runtime.hardware.shared import Shared
-from rlrun.runtime.operator import SILENCE_S, Operator, Reading
+from rlrun.runtime.mux import SILENCE_S, CommandMux, OperatorInput
+from rlrun.runtime.records import fill_record
 
 QUIT_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGTSTP)
 STATE_TIMEOUT_S = 0.05
@@ -39,14 +39,14 @@ MAX_LAG_S = 0.02  # beyond which lost time is given up, not caught up
 
 
 @dataclass(frozen=True)
-class Plan:
+class LoopConfig:
     skills: Skills
     network: Network
     max_speed: float  # m/s
     state_timeout: float  # s
 
 
-def run_loop(plan: Plan, shared: Shared, pipe: Connection) -> None:
+def run_loop(plan: LoopConfig, shared: LoopMemory, pipe: Connection) -> None:
     """The forked process's whole life. An exception goes to the supervisor as text."""
     # In a group of its own, it outlives a SIGKILL or SIGSTOP sent to the user's whole job.
     os.setpgid(0, 0)
@@ -78,7 +78,7 @@ def run_loop(plan: Plan, shared: Shared, pipe: Connection) -> None:
     os._exit(0)  # closing DDS in order can take a second
 
 
-def _check_robot(link: Link, plan: Plan) -> None:
+def _check_robot(link: Link, plan: LoopConfig) -> None:
     """Refuse now what would be a fault on the first tick."""
     if not link.receive(DISCOVERY_TIMEOUT):
         raise InputError(f"the loop hears no robot on {plan.network}: run `rlrun doctor`")
@@ -96,10 +96,10 @@ def _is_gone(thread: int) -> bool:
 
 
 class Loop:
-    def __init__(self, plan: Plan, link: Link, shared: Shared, pipe: Connection) -> None:
+    def __init__(self, plan: LoopConfig, link: Link, shared: LoopMemory, pipe: Connection) -> None:
         self._link, self._shared, self._pipe = link, shared, pipe
         self._controller = Controller(plan.skills, hardware=True)
-        self._operator = Operator(self._controller, hardware=True, max_speed=plan.max_speed)
+        self._operator = CommandMux(self._controller, hardware=True, max_speed=plan.max_speed)
         self._dt = plan.skills.robot.dt
         self._remote = RemoteInput()
         self._trusted, self._remote_was_live = True, False
@@ -133,7 +133,7 @@ class Loop:
 
             latency = time.monotonic() - link.received_at
             frame = self._shared.frame(controller.ticks - 1)
-            fill_frame(frame, controller, self._operator, state, events, now - start, latency)
+            fill_record(frame, controller, self._operator, state, events, now - start, latency)
             self._trusted, ticked_at = not state.problem, now
             deadline = deadline + dt if now - deadline < MAX_LAG_S else now + dt
         flags.ticks = controller.ticks
@@ -148,7 +148,7 @@ class Loop:
                 os.sched_yield()  # DDS's own threads have the same priority
         self._link.receive(until - time.monotonic())
 
-    def _readings(self, now: float) -> list[Reading]:
+    def _readings(self, now: float) -> list[OperatorInput]:
         readings = self._remote.read(now, self._link.remote if self._trusted else None)
         if self._remote_was_live and not self._remote.can_stop:
             self._controller.messages.append("warning: the remote is lost")

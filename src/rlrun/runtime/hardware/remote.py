@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from rlrun.robots.unitree.remote import LOST_AFTER, SILENT, decode_remote
-from rlrun.runtime.operator import Reading
+from rlrun.runtime.mux import OperatorInput
 from rlrun.runtime.pad import Pad
 
 
@@ -15,7 +15,7 @@ class RemoteInput:
         self._heard_at = heard_at
         self._pad = Pad()
 
-    def read(self, now: float, data: bytes | None) -> list[Reading]:
+    def read(self, now: float, data: bytes | None) -> list[OperatorInput]:
         """`data` is the newest state's, or None while no state can be trusted."""
         if data is None:
             self._pad = Pad()  # what is pressed meanwhile must not act when the link returns

@@ -24,21 +24,21 @@ from rlrun.errors import InputError
 from rlrun.fsm.events import Event
 from rlrun.robots.unitree import dds
 from rlrun.robots.unitree.link import CommandWriter
-from rlrun.robots.unitree.survey import DISCOVERY_TIMEOUT
-from rlrun.runtime.desk import SHOW_EVERY_S, Desk
-from rlrun.runtime.frames import frame_dtype, text
-from rlrun.runtime.hardware.loop import QUIT_SIGNALS, Plan, run_loop
-from rlrun.runtime.hardware.shared import Shared
+from rlrun.robots.unitree.probe import DISCOVERY_TIMEOUT
+from rlrun.runtime.hardware.loop import QUIT_SIGNALS, LoopConfig, run_loop
+from rlrun.runtime.hardware.memory import LoopMemory
 from rlrun.runtime.hardware.takeover import Takeover
 from rlrun.runtime.hardware.watchdog import Watchdog
-from rlrun.runtime.operator import SILENCE_S, Reading
+from rlrun.runtime.mux import SILENCE_S, OperatorInput
+from rlrun.runtime.operator_io import SHOW_EVERY_S, OperatorIO
+from rlrun.runtime.records import record_dtype, text
 
 
 class Supervisor:
     """Make it before any thread is started, since it forks; and close it whatever happens."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._shared = plan, Shared(frame_dtype(plan.skills))
+    def __init__(self, plan: LoopConfig) -> None:
+        self._plan, self._shared = plan, LoopMemory(record_dtype(plan.skills))
         self._watchdog: Watchdog | None = None
         self._in_control = False
         self.ticks, self.wall_s = 0, 0.0
@@ -66,13 +66,13 @@ class Supervisor:
         if number != signal.SIGHUP:
             self._shared.flags.quit = True
 
-    def take_control(self, desk: Desk, ask: bool) -> None:
+    def take_control(self, io: OperatorIO, ask: bool) -> None:
         bus = dds.Bus(self._plan.network)
-        takeover = Takeover(bus, self._plan.skills, desk)
+        takeover = Takeover(bus, self._plan.skills, io)
         mode_machine = takeover.inspect()
         standby = CommandWriter(bus, self._plan.skills.robot, mode_machine)
         for note in self._prepare_loop(mode_machine):
-            desk.say(f"note: {note}")
+            io.say(f"note: {note}")
         if not _eventually(lambda: standby.matched):
             raise InputError(
                 f"nothing on {bus.network} listens to {dds.COMMAND}: restart the robot"
@@ -87,11 +87,11 @@ class Supervisor:
         self._check_loop()
 
         self._in_control = True
-        self._note_inputs(desk)
+        self._note_inputs(io)
         self._watchdog = Watchdog(self._loop, self._shared.flags, standby)
         self._watchdog.start()
         self._send((remote_heard, self._watchdog.native_id))  # which starts the loop
-        desk.say("in control, and passive")
+        io.say("in control, and passive")
 
     def _prepare_loop(self, mode_machine: int) -> list[str]:
         self._send(mode_machine)
@@ -106,43 +106,45 @@ class Supervisor:
         if self._shared.flags.quit or not self._loop.is_alive():
             raise InputError("the loop's process was ended; nothing was sent")
 
-    def serve(self, desk: Desk) -> None:
+    def serve(self, io: OperatorIO) -> None:
         """Pass inputs to the loop and its frames to the desk, until the robot has been damped."""
         assert self._watchdog
         start = polled_at = time.monotonic()
         while self._watchdog.is_alive():
             now = time.monotonic()
             # A script would take the stop that ends the run for a person taking over.
-            readings = [] if self._shared.flags.quit else desk.poll(now - start)
+            readings = [] if self._shared.flags.quit else io.poll(now - start)
             if now - polled_at > SILENCE_S:  # what piled up in a stall is no longer meant
-                readings = [Reading(Event.STOP) for each in readings if Event.STOP in each.events]
+                readings = [
+                    OperatorInput(Event.STOP) for each in readings if Event.STOP in each.events
+                ]
             if readings:
                 self._send(readings)
-            self._note_inputs(desk)
-            self._hand_over(desk)
+            self._note_inputs(io)
+            self._hand_over(io)
             polled_at = now
             time.sleep(SHOW_EVERY_S)
-        self._hand_over(desk)
+        self._hand_over(io)
         if self._shared.lost:
-            desk.say(f"warning: {self._shared.lost} ticks were not recorded: rlrun was held up")
+            io.say(f"warning: {self._shared.lost} ticks were not recorded: rlrun was held up")
         if ending := self._bad_ending(self._watchdog.stalled):
             self.fault = self.fault or ending
-            desk.say(f"FAULT: {ending}; damping was sent")
-            if desk.states[-1] != "passive":
-                desk.states.append("passive")
+            io.say(f"FAULT: {ending}; damping was sent")
+            if io.states[-1] != "passive":
+                io.states.append("passive")
 
     def _send(self, message: object) -> None:
         with suppress(OSError):  # a dead loop is noticed elsewhere
             self._pipe.send(message)
 
-    def _note_inputs(self, desk: Desk) -> None:
-        if desk.can_stop:
+    def _note_inputs(self, io: OperatorIO) -> None:
+        if io.can_stop:
             self._shared.flags.attended_at = time.monotonic()
 
-    def _hand_over(self, desk: Desk) -> None:
+    def _hand_over(self, io: OperatorIO) -> None:
         frames = self._shared.take()
         if len(frames):
-            desk.take(frames)
+            io.take(frames)
             self.ticks = self._shared.taken
             self.wall_s = float(frames["time"][-1]) + self._plan.skills.robot.dt
             self.fault = self.fault or text(frames["fault"][-1]) or None

@@ -11,14 +11,14 @@ from rlrun.errors import InputError, bad_input
 from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.fsm.skills import Skills
 from rlrun.robots.unitree import dds
+from rlrun.robots.unitree.probe import LinkProbe, LinkStats
 from rlrun.robots.unitree.remote import LOST_AFTER
-from rlrun.robots.unitree.survey import Listener, Survey
 from rlrun.robots.unitree.switcher import MotionSwitcher
 from rlrun.robots.unitree.variants import SIMULATOR, VARIANTS, describe, locked_joints
 from rlrun.robots.unitree.wire import REMOTE_BYTES
-from rlrun.runtime.desk import Desk
 from rlrun.runtime.hardware.remote import RemoteInput
-from rlrun.runtime.operator import Reading
+from rlrun.runtime.mux import OperatorInput
+from rlrun.runtime.operator_io import OperatorIO
 
 # Start also means something to the built-in controller, so a forgotten prompt must not linger.
 CONFIRM_TIMEOUT_S = 300.0
@@ -30,20 +30,20 @@ _QUIETEN_S = 3.0  # for the built-in controller's commands to end
 class Takeover:
     """Call `inspect`, then perhaps `confirm`, then `release`."""
 
-    def __init__(self, bus: dds.Bus, skills: Skills, desk: Desk) -> None:
-        self._network, self._skills, self._desk = bus.network, skills, desk
-        self._listener, self._switcher = Listener(bus), MotionSwitcher(bus)
+    def __init__(self, bus: dds.Bus, skills: Skills, io: OperatorIO) -> None:
+        self._network, self._skills, self._io = bus.network, skills, io
+        self._listener, self._switcher = LinkProbe(bus), MotionSwitcher(bus)
         self._expect_switcher = not bus.network.loopback
         self.remote_heard = False
 
     def inspect(self) -> int:
         """Returns the robot's `mode_machine`."""
-        self._desk.say(f"listening on {self._network}")
+        self._io.say(f"listening on {self._network}")
         heard = self._listener.survey(2 * _LISTEN_S)
         self._mode_machine = heard.mode_machine
         self._check_variant(heard.mode_machine)
         self._check(heard)
-        robot, say = self._skills.robot, self._desk.say
+        robot, say = self._skills.robot, self._io.say
         say(f"heard {describe(heard.mode_machine)} at {heard.rate:.0f} Hz")
         if heard.mode_machine in VARIANTS and VARIANTS[heard.mode_machine].differs:
             say("warning: its motors differ from rev 1.0, which rlrun's model describes")
@@ -57,7 +57,7 @@ class Takeover:
     def confirm(self) -> None:
         remote = RemoteInput()
         self._heed(self._read(remote))  # an answer counts only after the question
-        self._desk.say(
+        self._io.say(
             "THE ROBOT WILL GO LIMP when rlrun takes control. Is it hanging in its gantry?\n"
             "Press Y, or Start on the remote, to go on with these policies; N or Ctrl-C to cancel."
         )
@@ -72,19 +72,19 @@ class Takeover:
         """Look again, since time has passed; then stop the built-in controller, if it runs."""
         built_in = self._check(self._listener.survey(_LISTEN_S / 2))
         if built_in is None and not self._network.loopback:
-            self._desk.say("warning: no motion switcher answers, but nothing else sends commands")
+            self._io.say("warning: no motion switcher answers, but nothing else sends commands")
         if not built_in:
             return
-        self._desk.say(f"releasing the built-in controller ({built_in})")
+        self._io.say(f"releasing the built-in controller ({built_in})")
         if not self._switcher.release():
-            self._desk.say("warning: the robot still names it, as it may in debug mode")
+            self._io.say("warning: the robot still names it, as it may in debug mode")
         end = time.monotonic() + _QUIETEN_S
         while self._listener.survey(_LISTEN_S).controllers:
             if time.monotonic() > end:
                 raise self._rival("commands still, with the built-in controller now released")
         self._heed()  # a key pressed meanwhile must not move the robot later
 
-    def _check(self, heard: Survey) -> str | None:
+    def _check(self, heard: LinkStats) -> str | None:
         """Returns the name of the built-in controller, if it is running."""
         if heard.mode_machine != self._mode_machine:
             raise InputError(f"the robot now reports {describe(heard.mode_machine)}; start again")
@@ -99,10 +99,10 @@ class Takeover:
                 return built_in
         raise self._rival(", ".join(["commands from another controller", *heard.local_controllers]))
 
-    def _check_inputs(self, heard: Survey) -> None:
+    def _check_inputs(self, heard: LinkStats) -> None:
         end = time.monotonic() + LOST_AFTER
         self._heed()  # inputs notice a plug or a hang-up only when polled
-        while not (heard.remote or self._desk.can_stop):
+        while not (heard.remote or self._io.can_stop):
             if time.monotonic() > end:
                 raise bad_input(
                     "rlrun",
@@ -115,15 +115,15 @@ class Takeover:
             self._heed()
         self.remote_heard = heard.remote
 
-    def _read(self, remote: RemoteInput) -> list[Reading]:
+    def _read(self, remote: RemoteInput) -> list[OperatorInput]:
         states = self._listener.states
         data = bytes(states.message.raw[REMOTE_BYTES]) if states.receive(0.1) else None
         return remote.read(time.monotonic(), data)
 
-    def _heed(self, readings: Sequence[Reading] = ()) -> Event:
+    def _heed(self, readings: Sequence[OperatorInput] = ()) -> Event:
         """The operator's events since the last call. A stop cancels, and so does N, for no."""
         events = NO_EVENTS
-        for reading in (*readings, *self._desk.poll(time.monotonic())):
+        for reading in (*readings, *self._io.poll(time.monotonic())):
             events |= reading.events
         if events & (Event.STOP | Event.QUIT | Event.NAVIGATION):
             raise InputError("cancelled; no command was sent")

@@ -9,7 +9,7 @@ from multiprocessing.process import BaseProcess
 
 from rlrun.robots.unitree.link import CommandWriter
 from rlrun.runtime.hardware import realtime
-from rlrun.runtime.hardware.shared import Flags
+from rlrun.runtime.hardware.memory import Flags
 
 STALL_S = 0.06  # with one more look, damping is on the wire well within 100 ms
 _LOOK_EVERY_S = 0.01

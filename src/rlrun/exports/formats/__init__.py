@@ -1,0 +1,126 @@
+"""One reader per producer. Each translates its files into native settings, and nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rlrun.errors import bad_input
+from rlrun.exports.formats import holosoma, metadata, native, unitree
+from rlrun.exports.raw import RawSettings
+from rlrun.files import File, folders_of, read_yaml
+from rlrun.onnx_file import read_onnx
+from rlrun.policy.network import open_session
+
+_SEARCH_DEPTH = 8
+_SEARCH_FOLDERS = 2000
+_CONSTANTS_IN_CODE = (
+    "write a config.yaml beside the network (docs/config.md); rlrun's examples/ folder has ready "
+    "ones for unitree_rl_gym, MuJoCo Playground and ASAP"
+)
+
+
+def read_export(path: Path) -> RawSettings:
+    """`path` is a description, a network, or a folder that holds exactly one export."""
+    if path.is_dir():
+        path = _main_file(path) or _only_export_under(path)
+    if path.suffix in (".yaml", ".yml"):
+        alias = path.is_symlink() and path.name not in ("config.yaml", "deploy.yaml")
+        return _read_description(path.resolve() if alias else path)
+    found, fix = "no such file or folder", "check the path"
+    if path.exists():
+        if raw := _read_beside(path):
+            return raw
+        if path.suffix == ".onnx" and (raw := read_metadata(read_onnx(path))):
+            return raw
+        found, fix = "a file that says nothing of how to run it", _CONSTANTS_IN_CODE
+        if path.parent.name == "exported":
+            fix = f"copy the run's params/deploy.yaml beside exported/, or {fix}"
+    expected = "an export's folder, YAML or ONNX file"
+    raise bad_input(path, "export", found=found, expected=expected, fix=fix)
+
+
+def read_metadata(file: File) -> RawSettings | None:
+    """What an ONNX file says of how to run it, if anything."""
+    recorded = open_session(file).get_modelmeta().custom_metadata_map
+    if "dof_names" in recorded:
+        raw = holosoma.read(file, recorded)
+    elif recorded.keys() & {"joint_names", "observation_names"}:
+        raw = metadata.read(file.path, recorded)
+    else:
+        return None
+    raw.files[raw.locate("model_name")] = file
+    return raw
+
+
+def _read_description(path: Path, network: Path | None = None) -> RawSettings:
+    document = read_yaml(path)
+    if document.keys() & {"joint_ids_map", "step_dt"}:
+        return unitree.read(path, document, network)
+    if native.recognises(document):
+        return native.read(path, document)
+    found = f"the keys {', '.join(map(str, list(document)[:5]))}"
+    expected = "an rl_sar or rlrun config.yaml, or Unitree's deploy.yaml"
+    fix = (
+        "pass the folder of one policy"
+        if "FSM" in document or path.stem == "base"
+        else _CONSTANTS_IN_CODE
+    )
+    raise bad_input(path, "top level", found=found, expected=expected, fix=fix)
+
+
+def _read_beside(network: Path) -> RawSettings | None:
+    """The YAML that belongs to a network, if it has one."""
+    for folder, name in zip(
+        folders_of(network), (network.name, network.resolve().name), strict=False
+    ):
+        main = _main_file(folder)
+        if main and main.name == "deploy.yaml" and network.suffix in (".onnx", ".pt"):
+            return _read_description(main, folder / name)
+        if main and native.names_model(read_yaml(main), name):
+            return _read_description(main)
+    return None
+
+
+def _main_file(folder: Path) -> Path | None:
+    deploys = [folder / "params/deploy.yaml", folder / "deploy.yaml"]
+    for named in folders_of(folder / "deploy.yaml"):
+        if named.name == "exported":
+            deploys.append(named.parent / "params/deploy.yaml")
+    if deploy := next(filter(Path.is_file, deploys), None):
+        return deploy
+    # The robot's list of states, or a trainer's log of its run, may have this name too.
+    config = folder / "config.yaml"
+    return config if config.is_file() and native.recognises(read_yaml(config)) else None
+
+
+def _only_export_under(folder: Path) -> Path:
+    versions = sorted(folder.glob("*/exported"))
+    if versions and (newest := _main_file(versions[-1].parent)):  # as Unitree's runner chooses
+        return newest
+    found = list(_exports_under(folder))
+    if len(found) == 1:
+        return found[0]
+    listing = f"{len(found)} exports:" + "".join(f"\n{'':14}{path}" for path in found[:10])
+    what = listing if found else "no config.yaml, deploy.yaml or network"
+    fix = "pass the one that you mean" if found else "pass the folder that training exported"
+    raise bad_input(folder, "export", found=what, expected="one export", fix=fix)
+
+
+def _exports_under(top: Path) -> Iterator[Path]:
+    folders = [(top, 0)]
+    for visited, (folder, depth) in enumerate(folders):
+        if visited > _SEARCH_FOLDERS:
+            raise bad_input(
+                top, "export", found="a very large folder", expected="one export", fix="pass that"
+            )
+        if depth and (main := _main_file(folder)):
+            yield main
+            continue
+        for child in sorted(folder.iterdir()):
+            if child.is_dir() and depth < _SEARCH_DEPTH and not child.name.startswith("."):
+                folders.append((child, depth + 1))
+            elif child.suffix == ".onnx" or (
+                child.suffix == ".pt" and not any(folder.glob("*.onnx"))
+            ):
+                yield child

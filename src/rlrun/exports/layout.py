@@ -1,0 +1,166 @@
+"""From the `observations` setting to terms, and whether those fill a network's inputs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from inspect import signature
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from rlrun.errors import InputError, nearest, plural
+from rlrun.exports.raw import AS_TRAINED, RawSettings
+from rlrun.exports.settings import Settings, TermConfig
+from rlrun.policy.needs import inputs_read
+from rlrun.policy.network import NetworkPorts
+from rlrun.policy.spec import TermSpec
+from rlrun.policy.terms import TERMS, Term, TermContext
+from rlrun.robots.state import Array
+
+# rl_sar keeps these terms' scales in keys of their own.
+SCALE_KEYS = {
+    name: f"{name}_scale" for name in ("lin_vel", "ang_vel", "dof_pos", "dof_vel", "commands")
+}
+
+
+def check_terms(raw: RawSettings, settings: Settings) -> None:
+    """Refuse a term that is neither built in nor registered."""
+    if unknown := [entry.term for entry in settings.observations if entry.term not in TERMS]:
+        found = f"the unknown {plural('term', len(unknown))} {', '.join(map(repr, unknown))}"
+        fix = f"did you mean {nearest(unknown[0], TERMS)!r}? --terms FILE.py adds your own"
+        raise raw.error("observations", found, f"one of {', '.join(TERMS)}", fix)
+
+
+def resolve_terms(
+    raw: RawSettings, settings: Settings, default_pos: Array, probe: TermContext
+) -> tuple[TermSpec, ...]:
+    """`probe` is a made-up step on which each term shows its width, and what it reads.
+
+    `default_pos` is as the encoders read it, rad.
+    """
+    terms = []
+    for entry in settings.observations:
+        term, key = TERMS[entry.term], f"observations.{entry.term}"
+        for name, parameter in list(signature(term.function).parameters.items())[1:]:
+            if parameter.default is parameter.empty and name not in entry.params:
+                raise raw.missing(f"{key}.params.{name}", AS_TRAINED, "VALUE")
+        try:
+            (width,) = np.asarray(term.function(probe, **entry.params), float).shape
+            if term.per_joint and width != probe.robot.joints:
+                raise ValueError(f"{width} values for {probe.robot.joints} joints")
+            if not term.built_in:
+                term = replace(term, needs=term.needs | inputs_read(term, entry.params, probe))
+        except Exception as error:  # a user's term may raise anything
+            found, fix = f"{error} (params: {entry.params})", "correct the term or its params"
+            raise raw.error(key, found, "a flat list of numbers from the term", fix) from None
+        width = len(default_pos) if term.per_joint else width
+        terms.append(_resolve(raw, settings, entry, term, default_pos, width))
+    if settings.observations_history_priority is None and any(len(t.ages) > 1 for t in terms):
+        expected = "time (whole frames) or term (each term's frames), as in training"
+        raise raw.missing("observations_history_priority", expected, "VALUE", "history")
+    return tuple(terms)
+
+
+def _resolve(
+    raw: RawSettings,
+    settings: Settings,
+    entry: TermConfig,
+    definition: Term,
+    default_pos: Array,
+    width: int,
+) -> TermSpec:
+    name = entry.term
+    if entry.select is not None and max(entry.select, default=width) >= width:
+        expected = f"indices below {width}"
+        raise raw.error(f"observations.{name}.select", str(entry.select), expected)
+    select = np.array(entry.select or range(width), np.intp)
+    given, key = entry.scale, f"observations.{name}.scale"
+    if given is None and name in SCALE_KEYS:
+        key = SCALE_KEYS[name]
+        given = getattr(settings, key)
+        if given is None:
+            raise raw.missing(key, "the scale used in training", "VALUE", "observation_scale")
+        if len(given) == width:
+            given = [given[index] for index in select]
+    if given is not None and len(given) not in (1, len(select)):
+        expected = f"1 or {len(select)}"
+        raise raw.error(key, f"{len(given)} values", expected, kind="observation_scale")
+    scale = np.broadcast_to(given or 1.0, select.shape)
+    bounds = np.tile([[-math.inf], [math.inf]], len(select))
+    if entry.clip:
+        if entry.clip[0] >= entry.clip[1]:
+            raise raw.error(f"observations.{name}.clip", str(entry.clip), "lower, upper")
+        factor = np.where((scale == 0) | entry.scale_first, 1, scale)
+        bounds = np.sort(np.outer(entry.clip, factor), axis=0)
+    if settings.clip_obs:
+        bounds = bounds.clip(-settings.clip_obs, settings.clip_obs)
+    offset = np.zeros(len(select))
+    if name == "dof_pos":
+        offset = default_pos[select]
+    elif name == "dof_pos_absolute":  # the encoder bias, negated
+        offset = (default_pos - settings.default_dof_pos)[select]
+    ages = tuple((settings.observations_history if entry.history is None else entry.history) or [0])
+    return TermSpec(
+        name, definition, entry.params, select, offset, scale, bounds, ages, entry.input
+    )
+
+
+def fit_inputs(
+    raw: RawSettings, settings: Settings, terms: tuple[TermSpec, ...], ports: NetworkPorts
+) -> tuple[TermSpec, ...]:
+    """The terms in the order of the network's inputs, which they must fill exactly."""
+    first = next(iter(ports.inputs), "")
+    named = {term.input or first for term in terms}
+    if named != set(ports.inputs):
+        found = f"terms for the inputs {sorted(named)}"
+        expected = f"terms for each of {ports.file.path.name}'s inputs {list(ports.inputs)}"
+        fix = "give terms an `input`, or pair a state input with its output in `recurrent_state`"
+        raise raw.error("observations", found, expected, fix, "observation_width")
+    ordered: list[TermSpec] = []
+    for name, width in ports.inputs.items():
+        own = [replace(term, input=name) for term in terms if (term.input or first) == name]
+        if sum(term.size for term in own) != width:
+            raise _width_error(raw, own, name, ports)
+        ordered += own
+    frame = sum(term.width for term in terms)
+    whole = sum(term.size for term in terms)
+    if settings.num_observations not in (None, frame, whole):  # rl_sar's forks count either way
+        expected = f"{frame}, the width of one frame of the terms"
+        found = str(settings.num_observations)
+        raise raw.error("num_observations", found, expected, kind="observation_width")
+    return tuple(ordered)
+
+
+def _width_error(
+    raw: RawSettings, terms: list[TermSpec], name: str, ports: NetworkPorts
+) -> InputError:
+    built, width = sum(term.size for term in terms), ports.inputs[name]
+    frame, depth = sum(term.width for term in terms), max(len(term.ages) for term in terms)
+    present = {term.name: term.width for term in terms}
+    usual = {"lin_vel": 3, "ang_vel": 3, "gravity_vec": 3, "commands": 3, "gait_phase": 2}
+    if any("motion" in term.definition.needs for term in terms):
+        anchor = "whole_body_tracking/motion_anchor"
+        del usual["commands"], usual["gait_phase"]
+        usual = {f"{anchor}_pos_b": 3, f"{anchor}_ori_b": 6} | usual
+    usual |= dict.fromkeys(("dof_pos", "dof_vel", "actions"), ports.actions)
+    pool = present if built > width else {n: size for n, size in usual.items() if n not in present}
+    hints = [
+        f"{'removing' if built > width else 'adding'} {' and '.join(names)}"
+        for count in (1, 2)
+        for names in combinations(pool, count)
+        if sum(pool[name] for name in names) * depth == abs(width - built)
+    ][:3]
+    if width % frame == 0:
+        hints.insert(0, f"a history of {width // frame} frames")
+    table = "".join(f"\n{'':14}{term.size:5}  {term.name}" for term in terms)
+    expected = f"{Path(str(raw.values['model_name'])).name} takes {width} in {name!r}"
+    if raw.onnx_metadata:
+        listed = ", ".join(entry["term"] for entry in raw.onnx_metadata.values["observations"])
+        expected += f"; its metadata lists {listed}"
+    fix = "list the terms used in training"
+    if hints:
+        fix += f"; {', or '.join(hints)} would fit"
+    kind = "history" if width % frame == 0 else "observation_width"
+    return raw.error("observations", f"{built} values:{table}", expected, fix, kind)

@@ -1,0 +1,255 @@
+"""From an export's settings to a policy's description, with every check that its files allow."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from rlrun.errors import bad_input, nearest
+from rlrun.exports.crosscheck import cross_check, find_metadata
+from rlrun.exports.layout import check_terms, fit_inputs, resolve_terms
+from rlrun.exports.motion import PlayedMotion, load_motion
+from rlrun.exports.ports import find_ports
+from rlrun.exports.raw import RawSettings
+from rlrun.exports.settings import PER_ACTION, PER_JOINT, Settings
+from rlrun.files import File, read_file
+from rlrun.onnx_file import MAX_NETWORK_BYTES, read_onnx
+from rlrun.policy.actions import ActionMap
+from rlrun.policy.commands import Channel
+from rlrun.policy.spec import PolicyIO, PolicySpec
+from rlrun.policy.terms import TERMS, resting_context
+from rlrun.robots.robot import ROBOTS, Robot, all_joints, load_robot, standard_robot
+from rlrun.robots.state import Array
+
+MAX_HOLD_S = 10.0  # for which a skill may hold its motion's last row; longer if the motion is
+MAX_LENGTH_S = 3600.0  # of a skill that has no motion
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Export(PolicySpec):
+    """A policy, with the settings that it was resolved from."""
+
+    draft: RawSettings  # the producer, notes for the user, and where each setting came from
+    settings: Settings
+    motion: PlayedMotion | None = None
+
+    def per_joint(self, key: str, otherwise: Array | float = 0.0) -> Array:
+        """A per-joint or per-action setting at its full length."""
+        count = len(self.driven) if key in PER_ACTION else len(self.joints)
+        return np.broadcast_to(getattr(self.settings, key) or otherwise, count).astype(float)
+
+
+def build_spec(raw: RawSettings) -> Export:
+    """Resolve the settings, open the network, and check the two against each other."""
+    raw = raw.overridden({})  # notes are added to a copy
+    settings = raw.settings()
+    io = describe_policy(raw, settings)
+    ports = find_ports(raw, settings, network_file(raw, io.observation_size))
+    if ports.actions != len(io.driven):
+        key = "joint_names" if settings.joint_mapping is None else "joint_mapping"
+        expected = f"{ports.actions}, as many as {ports.file.path.name} has actions"
+        fix = "use the network and the settings of one training run, for one robot"
+        raise raw.error(key, f"{len(io.driven)} driven joints", expected, fix)
+    raw.onnx_metadata = find_metadata(raw, ports.file)
+    described: dict[str, Any] = {field.name: getattr(io, field.name) for field in fields(io)}
+    described["terms"] = fit_inputs(raw, settings, io.terms, ports)
+    cross_check(raw, settings, io.joints)
+    return Export(**described, network=ports, draft=raw, settings=settings)
+
+
+def describe_policy(raw: RawSettings, settings: Settings) -> PolicyIO:
+    """All that the settings say. The network is not opened, and need not exist."""
+    joints = _joints(raw, settings)
+    robot = _robot(raw, settings, joints)
+    driven = _check_counts(raw, settings, joints)
+    check_terms(raw, settings)
+    motion = load_motion(raw, settings, joints) if settings.motion_file else None
+    duration = _duration(raw, settings, motion)
+    if not motion and any("motion" in TERMS[entry.term].needs for entry in settings.observations):
+        raise raw.missing("motion_file", "the motion that the policy tracks", "FILE")
+    if any(settings.encoder_bias) and raw.values.get("use_encoder_bias") is None:
+        raw.notes.append("encoder_bias has no effect without use_encoder_bias: true")
+
+    def per_joint(values: list[float]) -> Array:
+        return np.broadcast_to(values, len(joints)).astype(float)
+
+    default_pos = per_joint(settings.default_dof_pos) - settings.bias
+    channels = _channels(raw, settings)
+    defaults = {name: channel.default for name, channel in channels.items()}
+    probe = resting_context(robot, len(driven), settings.period, duration, defaults, motion)
+    io = PolicyIO(
+        name=raw.name,
+        robot=robot,
+        period=settings.period,
+        joints=joints,
+        default_pos=default_pos,
+        kp=per_joint(settings.rl_kp),
+        kd=per_joint(settings.rl_kd),
+        actions=_actions(settings, joints, driven),
+        terms=resolve_terms(raw, settings, default_pos, probe),
+        history_by_time=settings.observations_history_priority == "time",
+        history_fill=settings.observations_history_fill,
+        hold_kp=per_joint(settings.fixed_kp) if settings.fixed_kp else None,
+        hold_kd=per_joint(settings.fixed_kd) if settings.fixed_kd else None,
+        held_joints={name: (j.q, j.kp, j.kd) for name, j in settings.held_joints.items()},
+        command_ranges=_command_ranges(raw, settings),
+        named_commands=channels,
+        motion=motion,
+        duration=duration,
+        tilt_limit=settings.tilt_limit,
+    )
+    if "duration" in io.needs and duration == math.inf:
+        expected = "the length of the clip in training, which the phase term divides by"
+        raise raw.missing("motion_length", expected, "SECONDS")
+    return io
+
+
+def _duration(raw: RawSettings, settings: Settings, motion: PlayedMotion | None) -> float:
+    played = len(motion) * settings.period if motion else math.inf
+    longest = played + max(played, MAX_HOLD_S) if motion else MAX_LENGTH_S
+    if settings.motion_length and settings.motion_length > longest:
+        expected = f"at most {longest:g} s"
+        if motion:
+            expected += f", since the motion lasts {played:g} s"
+        found = f"{settings.motion_length:g} s"
+        raise raw.error("motion_length", found, expected, "give it in seconds")
+    return settings.motion_length or played
+
+
+def _actions(settings: Settings, joints: tuple[str, ...], driven: Array) -> ActionMap:
+    def per_action(values: list[float]) -> Array:
+        return np.broadcast_to(values, len(driven)).astype(float)
+
+    def bounds(lower: list[float], upper: list[float]) -> tuple[Array, Array] | None:
+        return (per_action(lower), per_action(upper)) if lower else None
+
+    offset = np.broadcast_to(settings.default_dof_pos, len(joints))[driven]
+    if settings.action_offset:
+        offset = per_action(settings.action_offset)
+    return ActionMap(
+        joints=tuple(joints[joint] for joint in driven),
+        scale=per_action(settings.action_scale),
+        offset=offset - np.broadcast_to(settings.bias, len(joints))[driven],
+        action_bounds=bounds(settings.clip_actions_lower, settings.clip_actions_upper),
+        target_bounds=bounds(settings.clip_targets_lower, settings.clip_targets_upper),
+    )
+
+
+def _command_ranges(raw: RawSettings, settings: Settings) -> tuple[tuple[float, float], ...] | None:
+    """As trained, but always with zero: a request to stand must not walk."""
+    if not settings.command_ranges:
+        return None
+    for axis, (low, high) in zip(("vx", "vy", "yaw"), settings.command_ranges, strict=True):
+        if low > high:
+            raise raw.error("command_ranges", f"{axis} {low:g} to {high:g}", "low, high")
+        if not low <= 0 <= high:
+            raw.notes.append(f"it was trained for {axis} {low:g} to {high:g}, and also gets 0")
+    return tuple((min(low, 0.0), max(high, 0.0)) for low, high in settings.command_ranges)
+
+
+def _channels(raw: RawSettings, settings: Settings) -> dict[str, Channel]:
+    channels = {}
+    for name, command in settings.named_commands.items():
+        key = f"named_commands.{name}"
+        if name in ("velocity", "state", "self"):  # arguments of `Policy.step`
+            raise raw.error(key, "a name that is taken", "another", "rename the command")
+        width = len(command.default)
+        if not width or not {len(command.low), len(command.high)} <= {1, width}:
+            found = f"{width} defaults, {len(command.low)} lows and {len(command.high)} highs"
+            raise raw.error(key, found, "one low and high for all defaults, or one for each")
+        low = np.broadcast_to(command.low, width)
+        high = np.broadcast_to(command.high, width)
+        if not ((low <= command.default) & (high >= command.default)).all():
+            raise raw.error(key, f"the default {command.default}", "one from low to high")
+        channels[name] = Channel(name, (*command.default,), (*low.tolist(),), (*high.tolist(),))
+    return channels
+
+
+def network_file(raw: RawSettings, inputs: int) -> File:
+    """The network as ONNX. TorchScript is converted, for `inputs` values if it takes them."""
+    if raw.locate("model_name").suffix.lower() == ".onnx":
+        return raw.open("model_name", read_onnx)
+    from rlrun.exports.torchscript import to_onnx
+
+    return to_onnx(raw.open("model_name", lambda path: read_file(path, MAX_NETWORK_BYTES)), inputs)
+
+
+def _joints(raw: RawSettings, settings: Settings) -> tuple[str, ...]:
+    """The policy's joints. A mapping that reaches past `joint_names` holds SDK slots."""
+    names, mapping, sdk = settings.joint_names, settings.joint_mapping, all_joints()
+    key, joints = "joint_names", names
+    if mapping and max(mapping) >= max(len(names), len(sdk)):
+        expected = f"indices into joint_names, or SDK slots below {len(sdk)}"
+        raise raw.error("joint_mapping", str(max(mapping)), expected)
+    if mapping and max(mapping) >= len(names):
+        key, joints = "joint_mapping", [sdk[slot] for slot in mapping]
+        misnamed = [name for name in names if name not in joints]
+        if misnamed and len(names) == len(joints):
+            actual = ", ".join(f"slot {sdk.index(n)} is {n}" for n in joints if n not in names)
+            raw.notes.append(
+                f"joint_mapping holds SDK slots, which win over joint_names: it lists "
+                f"{', '.join(misnamed)}, but {actual}"
+            )
+    elif mapping:
+        key = "joint_mapping" if len(set(mapping)) < len(mapping) else key
+        joints = [names[index] for index in mapping]
+    for name in (*joints, *settings.held_joints):
+        if name not in sdk:
+            fix = f"did you mean {nearest(name, sdk)!r}? An export for another robot cannot run"
+            where = key if name in joints else "held_joints"
+            raise raw.error(where, repr(name), "a joint of the Unitree G1", fix)
+        if joints.count(name) + (name in settings.held_joints) > 1:
+            raise raw.error(key, f"{name} repeated", "each joint once", kind="joint_order")
+    return tuple(joints)
+
+
+def _robot(raw: RawSettings, settings: Settings, joints: tuple[str, ...]) -> Robot:
+    if settings.robot is None:
+        return standard_robot(joints)
+    if settings.robot not in ROBOTS:
+        fix = "an export for another robot cannot run"
+        raise raw.error("robot", repr(settings.robot), " or ".join(ROBOTS), fix)
+    robot = load_robot(settings.robot)
+    if len(joints) == robot.joints and (alien := [n for n in joints if n not in robot.joint_names]):
+        found = f"{', '.join(alien)}, which {robot.name} lacks"
+        expected = ", ".join(name for name in robot.joint_names if name not in joints)
+        fix = "correct joint_names or joint_mapping; if it is for 29 joints, --set robot=g1_29"
+        raise raw.error("joint_names", found, expected, fix, "joint_order")
+    return robot
+
+
+def _check_counts(raw: RawSettings, settings: Settings, joints: tuple[str, ...]) -> Array:
+    """Check every list's length against the joints, and return the joint of each action."""
+    driven = list(range(len(joints))) if settings.action_joints is None else settings.action_joints
+    if not driven or len(set(driven)) < len(driven) or max(driven) >= len(joints):
+        raise raw.error("action_joints", str(driven), f"different indices below {len(joints)}")
+    counts = dict.fromkeys(PER_JOINT, len(joints)) | dict.fromkeys(PER_ACTION, len(driven))
+    if not settings.use_encoder_bias:
+        del counts["encoder_bias"]
+    wrong = {}
+    for key, count in counts.items():
+        given = len(getattr(settings, key) or [])
+        required = key == "encoder_bias" or Settings.model_fields[key].is_required()
+        one_for_all = given == 1 and np.isscalar(raw.values[key])
+        if given != count and (given or required) and not one_for_all:
+            wrong[key] = f"{key} has {given} values for {count} joints"
+    if settings.num_of_dofs not in (None, len(joints)):
+        wrong["num_of_dofs"] = f"num_of_dofs is {settings.num_of_dofs} for {len(joints)} joints"
+    if wrong:
+        raise bad_input(
+            ", ".join(dict.fromkeys(raw.sources[key][0] for key in wrong if key in raw.sources))
+            or raw.file,
+            ", ".join(raw.sources.get(key, ("", key))[1] for key in wrong),
+            found=f"\n{'':12}".join(wrong.values()),
+            expected="one value for each of the policy's joints, in its order",
+            fix="correct each list against the training config",
+        )
+    for kind in ("clip_actions", "clip_targets"):
+        lower, upper = getattr(settings, f"{kind}_lower"), getattr(settings, f"{kind}_upper")
+        if bool(lower) != bool(upper) or np.greater(lower, upper).any():
+            expected = "lower bounds under upper ones, or both empty"
+            raise raw.error(f"{kind}_lower", f"{lower} to {upper}", expected, kind="action_clip")
+    return np.array(driven)

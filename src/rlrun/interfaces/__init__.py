@@ -1,0 +1,1 @@
+"""How people and programs operate a run, and see it."""

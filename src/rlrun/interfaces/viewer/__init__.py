@@ -1,0 +1,1 @@
+"""The window and the video, each drawn in a process of its own."""

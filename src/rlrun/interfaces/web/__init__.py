@@ -1,0 +1,1 @@
+"""The browser view, which runs in a process of its own."""

@@ -1,0 +1,159 @@
+"""The browser view's process: the panel beside the robot, and what its controls ask for."""
+
+from __future__ import annotations
+
+import html
+import itertools
+import math
+import socket
+import time
+from collections import deque
+
+import viser
+
+from rlrun.child import Message, Parent
+from rlrun.interfaces.web.figure import Figure
+from rlrun.interfaces.web.server import PrivateServer
+
+_DRAW_EVERY_S = 0.04
+_PANEL_EVERY = 4  # drawings
+_STALE_S = 1.0
+_HOTTEST = 3  # motors listed
+_AXES = ("Forward m/s", "Left m/s", "Turn left rad/s")
+
+
+class Sliders:
+    """One tab's velocity, which lasts as long as the tab."""
+
+    def __init__(self, client: viser.ClientHandle, ranges: list[list[float]]) -> None:
+        self._sliders = [
+            client.gui.add_slider(label, min(low, 0.0), max(high, 0.0), 0.05, 0.0)
+            for label, (low, high) in zip(_AXES, ranges, strict=True)
+        ]
+        client.gui.add_button("Stand still", color="gray").on_click(lambda _: self.centre())
+
+    @property
+    def velocity(self) -> list[float]:
+        return [round(slider.value, 6) for slider in self._sliders]
+
+    def centre(self) -> None:
+        for slider in self._sliders:
+            slider.value = 0.0  # type: ignore[misc]
+
+
+class Page:
+    def __init__(self, server: viser.ViserServer, parent: Parent) -> None:
+        self._server, self._parent, self._settings = server, parent, parent.settings
+        self._frame: Message = {}
+        self._health: Message = {}
+        self._frame_at = -math.inf
+        self._messages: deque[str] = deque(maxlen=4)
+        self._tabs: dict[int, Sliders] = {}
+        self._state, self._steering = "", False
+
+        server.initial_camera.position, server.initial_camera.look_at = (2, -1.4, 1.3), (0, 0, 0.7)
+        server.gui.configure_theme(control_layout="fixed", show_logo=False, show_share_button=False)
+        self._figure = Figure(server.scene, self._settings["model"], self._settings["joints"])
+        # The controls come before any text, so that the stop button never moves.
+        self._add_button("stop", "STOP (go limp)", "red")
+        if not self._settings["hardware"]:
+            for name in ("get_up", "locomotion", *self._settings["skills"], "get_down", "reset"):
+                self._add_button(name, name, "blue")
+        self._panel = server.gui.add_html("", order=1e9)
+
+    def take(self, message: Message) -> None:
+        """From the channel's thread."""
+        self._health = message.get("health", self._health)
+        if "frame" in message:
+            self._frame, self._frame_at = message["frame"], time.monotonic()
+        if "message" in message:
+            self._messages.append(message["message"])
+
+    def update(self, with_panel: bool) -> None:
+        clients = self._server.get_clients()
+        if self._settings["ranges"] and not self._settings["hardware"]:
+            self._steer(clients)
+        if clients and self._frame:
+            with self._server.atomic():
+                self._figure.move(self._frame)
+        if with_panel:
+            self._parent.send(attended=bool(clients))
+            self._panel.content = f'<div style="padding: .5em 1em">{self._report()}</div>'
+
+    def _add_button(self, name: str, label: str, color: viser._messages.LiteralColor) -> None:
+        button = self._server.gui.add_button(label, color=color)
+        button.on_click(lambda _: self._parent.send(request=name, ticket=0))
+
+    def _steer(self, clients: dict[int, viser.ClientHandle]) -> None:
+        ranges = self._settings["ranges"]
+        self._tabs = {n: self._tabs.get(n) or Sliders(tab, ranges) for n, tab in clients.items()}
+        if (state := self._frame.get("state", "")) != self._state:  # never walk off on entering
+            self._state = state
+            for sliders in self._tabs.values():
+                sliders.centre()
+        wishes = [tab.velocity for tab in self._tabs.values() if any(tab.velocity)]
+        if wishes or self._steering:  # zero is said once, and then other inputs may steer
+            self._parent.send(velocity=wishes[-1] if wishes else (0.0, 0.0, 0.0))
+        self._steering = bool(wishes)
+
+    def _report(self) -> str:
+        frame, health = self._frame, self._health
+        if not frame:
+            return _line("waiting to take control", bold=True)
+        progress = "" if math.isnan(frame["progress"]) else f" {frame['progress']:.0%}"
+        lines = [_line(frame["state"] + progress, bold=True)]
+        if frame["fault"]:
+            lines.append(_line(f"FAULT: {frame['fault']}", alarm=True))
+        velocity = "vx {:+.2f}  vy {:+.2f}  yaw {:+.2f}".format(*frame["velocity"])
+        lines.append(_line(velocity + "  (navigation)" * frame["navigating"]))
+        if (age := time.monotonic() - self._frame_at) > _STALE_S:
+            lines.append(_line(f"no tick for {age:.0f} s", alarm=True))
+        elif health:
+            lines.append(_line(f"loop {health['rate']:.0f} Hz of {self._settings['rate']:.0f}"))
+        if "latency" in health:
+            median, worst = (seconds * 1e3 for seconds in health["latency"])
+            lines.append(_line(f"latency {median:.2f} ms, at worst {worst:.2f}"))
+        lines += self._hottest()
+        lines += [_line("Messages", bold=True), *map(_line, tuple(self._messages))]
+        return "".join(lines)
+
+    def _hottest(self) -> list[str]:
+        if "temperature" not in self._health:
+            return [] if self._settings["hardware"] else [_line("temperatures: not simulated")]
+        casing, winding = self._settings["warm"]
+        motors = [
+            (max(pair[0] - casing, pair[1] - winding), joint.removesuffix("_joint"), pair)
+            for joint, pair in zip(
+                self._settings["joints"], self._health["temperature"], strict=True
+            )
+        ]
+        return [_line("Hottest motors: casing, winding", bold=True)] + [
+            _line(f"{name}  {pair[0]:.0f} °C, {pair[1]:.0f} °C", alarm=excess >= 0)
+            for excess, name, pair in sorted(motors, reverse=True)[:_HOTTEST]
+        ]
+
+
+def _line(text: str, bold: bool = False, alarm: bool = False) -> str:
+    style = "font-weight: 700; margin-top: .6em;" * bold + "color: #e03131;" * alarm
+    return (
+        f'<div style="font-size: .85em; white-space: pre-wrap; {style}">{html.escape(text)}</div>'
+    )
+
+
+def main() -> None:
+    parent = Parent()
+    settings = parent.settings
+    listener = socket.socket(fileno=settings["fd"])
+    where = "hardware: watch and stop" if settings["hardware"] else "simulation"
+    # A dead tab must soon stop counting as a way to stop a robot; a scene's meshes may load slowly.
+    patience = 3.0 if settings["hardware"] else 20.0
+    page = Page(PrivateServer(listener, f"{settings['robot']} {where}", patience), parent)
+    parent.listen(page.take)
+    for count in itertools.count():
+        page.update(with_panel=count % _PANEL_EVERY == 0)
+        if parent.gone.wait(_DRAW_EVERY_S):
+            return
+
+
+if __name__ == "__main__":
+    main()

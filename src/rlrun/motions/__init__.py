@@ -1,0 +1,1 @@
+"""Motion files, with no policy in them: readers, checks and conversion."""

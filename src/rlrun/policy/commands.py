@@ -1,0 +1,63 @@
+"""What a policy can be told: a velocity, and any further commands by name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rlrun.errors import Refused, bad_input
+from rlrun.robots.components import FLOATS, Components, Ops
+from rlrun.robots.state import STILL
+
+VELOCITY = "velocity"
+Commands = Mapping[str, Components]  # by name; the velocity travels beside them
+NO_COMMANDS: Commands = {}
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One command: a few numbers, each with a default and a range."""
+
+    name: str
+    default: tuple[float, ...]
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+    def clamp(self, values: Components, ops: Ops = FLOATS) -> Components:
+        """The values, each brought within its range."""
+        return tuple(map(ops.minimum, map(ops.maximum, values, self.low), self.high))
+
+
+def velocity_channel(ranges: Sequence[tuple[float, float]]) -> Channel:
+    """From the low and high of forward and left in m/s, and of the yaw rate in rad/s."""
+    low, high = zip(*ranges, strict=True)
+    return Channel(VELOCITY, STILL, low, high)
+
+
+def checked_values(name: str, given: Any, width: int) -> tuple[float, ...]:
+    """A user's value for a command, as `width` finite floats. Raises InputError otherwise."""
+    try:
+        values = np.atleast_1d(np.asarray(given, float))
+        if values.shape == (width,) and np.isfinite(values).all():
+            return tuple(values.tolist())
+    except (TypeError, ValueError):
+        pass
+    expected = "one finite number" if width == 1 else f"{width} finite numbers"
+    raise bad_input("command", name, found=repr(given)[:200], expected=expected, fix="correct it")
+
+
+def checked_commands(
+    given: Mapping[str, Any], channels: Mapping[str, Channel], policy: str
+) -> dict[str, tuple[float, ...]]:
+    """Raises Refused for a command that `policy` does not take, and InputError for a bad value."""
+    for name in given:
+        if name not in channels:
+            taken = f"only {', '.join(channels)}" if channels else "no commands"
+            raise Refused(f"{name} refused: {policy} takes {taken}")
+    return {
+        name: checked_values(name, values, len(channels[name].default))
+        for name, values in given.items()
+    }

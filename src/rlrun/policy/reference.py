@@ -1,0 +1,114 @@
+"""The motion that a policy tracks, and where it lies as seen from the robot."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rlrun.robots import components, g1, rotations
+from rlrun.robots.components import FLOATS, Component, Components, Ops
+from rlrun.robots.robot import Robot, pick
+from rlrun.robots.state import Array, RobotState
+
+
+@dataclass(frozen=True, eq=False)
+class ReferenceTable:
+    """One row per policy step, in the clip's own world. Positions are in m, quaternions wxyz.
+
+    The anchor is the body whose pose the policy compares with the robot's: the torso or the pelvis.
+    """
+
+    root_pos: Array
+    root_quat: Array
+    columns: tuple[str, ...]  # the joint in each column of `joint_pos`
+    joint_pos: Array  # rad
+    command: Array  # the policy's joint angles in rad, then their speeds in rad/s
+    anchor_body: str
+    anchor_quat: Array
+    anchor_travel: Array  # the anchor's position minus its first
+    heading: float  # the yaw that entry lines up with the robot's anchor, rad
+    waist: tuple[str, ...]  # the joints that count between the robot's IMU and its anchor
+
+    def __len__(self) -> int:
+        return len(self.command)
+
+    def angles(self, joints: Sequence[str], rows: Any = slice(None)) -> Array:
+        """The angles of `joints` in `rows`, rad. A joint that the motion lacks is at zero."""
+        return pick(self.joint_pos[rows], self.columns, joints)
+
+    @cached_property
+    def up(self) -> Array:
+        """The vertical in the pelvis frame, by row."""
+        return rotations.up(self.root_quat)
+
+
+class AlignedReference:
+    """A motion, turned at entry to the robot's heading and moved to its position.
+
+    With `ops` for columns, it is one motion for each environment, and `row` is an array.
+    """
+
+    def __init__(self, motion: ReferenceTable, robot: Robot, ops: Ops = FLOATS) -> None:
+        self.motion = motion
+        self.row: Component = 0
+        self._ops = ops
+        self._joints = names = robot.joint_names
+        self._waist = [names.index(name) for name in motion.waist if name in names]
+        self._waist_yaw = names.index(g1.WAIST[0])
+        self._turn: Component = 0.0  # the yaw from the clip's world to the robot's, rad
+        self._to_world: Components = (1.0, 0.0, 0.0, 0.0)
+        self._entry: Components = (0.0, 0.0, 0.0)  # the robot's anchor in the world, m
+
+    def align(self, state: RobotState, envs: Any = True) -> None:
+        """Start the motion from where the robot is. In a batch, `envs` marks which robots."""
+        ops = self._ops
+        turn = components.heading(ops, self._anchor_in_world(state)) - self.motion.heading
+        self._turn = ops.where(envs, turn, self._turn)
+        self._to_world = components.yaw_by(ops, self._turn)
+        if state.torso_pos is not None:
+            pairs = zip(self._anchor_position(state), self._entry, strict=True)
+            self._entry = [ops.where(envs, now, before) for now, before in pairs]
+
+    def orientation_error(self, state: RobotState) -> Components:
+        """The first two columns of robot anchor⁻¹ · reference anchor, row by row."""
+        c, _, _, s = self._to_world
+        w, x, y, z = self._ops.columns(self.motion.anchor_quat[self.row])
+        reference = c * w - s * z, c * x - s * y, c * y + s * x, c * z + s * w  # turned about z
+        w, x, y, z = self._anchor_in_world(state)
+        return components.first_two_columns(components.multiply((w, -x, -y, -z), reference))
+
+    def position_error(self, state: RobotState) -> Components:
+        """The reference anchor minus the robot's, in the robot anchor's frame, m."""
+        travel = self._ops.columns(self.motion.anchor_travel[self.row])
+        tx, ty, tz = components.rotate(self._to_world, travel)
+        x, y, z = self._anchor_position(state)
+        x0, y0, z0 = self._entry
+        to_anchor = components.inverse(self._anchor_in_world(state))
+        return components.rotate(to_anchor, (tx - x + x0, ty - y + y0, tz - z + z0))
+
+    def pose(self) -> tuple[Array, Array, Array]:
+        """One robot's reference: pelvis position (x and y from entry), wxyz and joint angles."""
+        motion = self.motion
+        turn = rotations.about(rotations.Z, self._turn)
+        travel = motion.root_pos[self.row] - motion.root_pos[0] * [1, 1, 0]
+        quat = rotations.multiply(turn, motion.root_quat[self.row])
+        return rotations.rotate(turn, travel), quat, motion.angles(self._joints, self.row)
+
+    def _anchor_in_world(self, state: RobotState) -> Components:
+        ops = self._ops
+        waist = map(ops.columns(state.q).__getitem__, self._waist)
+        return components.torso(ops, ops.columns(state.quat), *waist)
+
+    def _anchor_position(self, state: RobotState) -> Components:
+        ops = self._ops
+        x, y, z = ops.columns(np.asarray(state.torso_pos))
+        if self.motion.anchor_body == g1.TORSO:
+            return x, y, z
+        yaw = components.yaw_by(ops, state.q[..., self._waist_yaw])
+        carrier = components.multiply(ops.columns(state.quat), yaw)
+        dx, dy, dz = components.rotate(carrier, g1.TORSO_POSITION)
+        return x - dx, y - dy, z - dz

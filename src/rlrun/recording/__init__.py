@@ -1,0 +1,1 @@
+"""Recorded runs: writing them, reading them and replaying them."""

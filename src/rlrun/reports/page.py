@@ -1,0 +1,75 @@
+"""A self-contained HTML page, built block by block. All text is escaped."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import jinja2
+from matplotlib.figure import Figure
+
+from rlrun import __version__
+from rlrun.reports.animation import animation_data
+from rlrun.robots.robot import Robot
+from rlrun.robots.state import Array
+
+
+class Page:
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._blocks: list[dict[str, Any]] = []
+
+    def _add(self, kind: str, **content: Any) -> None:
+        self._blocks.append({"kind": kind, **content})
+
+    def heading(self, text: str) -> None:
+        self._add("heading", text=text)
+
+    def text(self, text: str, tone: Literal["", "good", "bad", "note"] = "") -> None:
+        self._add("text", text=text, tone=tone)
+
+    def code(self, text: str) -> None:
+        """Lines that start with + or - are coloured as a diff."""
+        self._add("code", lines=text.splitlines())
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]], folded: str = "") -> None:
+        """With a `folded` caption it opens on a click. A table without rows is left out."""
+        if cells := [[_cell(value) for value in row] for row in rows]:
+            self._add("table", header=header, rows=cells, folded=folded)
+
+    def figure(self, figure: Figure, description: str) -> None:
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=130)
+        self._add("figure", png=base64.b64encode(image.getvalue()).decode(), text=description)
+
+    def animation(
+        self,
+        robot: Robot,
+        qpos: Array,
+        dt: float,
+        ghost: Array | None = None,
+        captions: Sequence[str] = (),
+        start: float = 0.0,
+    ) -> None:
+        """Rows of `qpos` and `ghost` are `dt` apart: root position, wxyz, then the robot's joints.
+
+        A row of `ghost` that holds NaN is not drawn. The clock reads `start` at the first row.
+        """
+        self._add("animation", data=animation_data(robot, qpos, dt, ghost, captions, start))
+
+    def write(self, path: Path) -> None:
+        loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
+        template = jinja2.Environment(loader=loader, autoescape=True).get_template("page.html")
+        html = template.render(title=self._title, blocks=self._blocks, version=__version__)
+        path.write_text(html, encoding="utf-8", errors="replace")
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_cell, value))
+    if isinstance(value, float):
+        return f"{round(value, 3) + 0.0:.4g}"
+    return "-" if value is None else str(value)

@@ -1,1 +1,0 @@
-"""The browser view and the ROS node, each in a process of its own beside the desk."""

@@ -1,0 +1,1 @@
+"""Finds why an export fails, and the repair that makes it pass."""

@@ -1,0 +1,102 @@
+"""A batch of robots against as many single ones, on descriptions that have no network."""
+
+import numpy as np
+import pytest
+
+import rlrun
+from rlrun.exports.formats import read_export
+from rlrun.exports.resolve import describe_policy
+from rlrun.policy.pipeline import Pipeline
+from rlrun.policy.terms import TERMS
+from rlrun.robots.robot import load_robot
+
+ENVS, STEPS = 5, 30
+PARAMS = {
+    "lin_vel": {"point": [0.1, 0.02, -0.08]},
+    "named_command": {"name": "reach"},
+    "gait_phase": {"period": 0.7, "start": 2, "still_below": 0.9},
+    "feet_phase": {"period": 0.7, "start": 1, "still_below": 0.7},
+}
+SETTINGS = {
+    "model_name": "not trained yet.onnx",
+    "motion_start": 5.0,
+    "motion_end": 5.3,  # shorter than the run, which then holds its last row
+    "num_observations": None,
+    "lin_vel_scale": 2.0,
+    "commands_scale": [2.0, 2.0, 0.25],
+    "command_ranges": [[-0.5, 1], [-0.5, 0.5], [-1, 1]],
+    "named_commands": {"reach": {"default": [0, 0.1], "low": -0.5, "high": [0.5, 0.7]}},
+    "clip_obs": 2.5,
+    "clip_actions_lower": -1.5,
+    "clip_actions_upper": 1.5,
+    "clip_targets_lower": -0.7,
+    "clip_targets_upper": 0.9,
+}
+
+
+def described(terms, **settings):
+    observations = [{"term": name, "params": PARAMS.get(name, {})} for name in terms]
+    raw = read_export(load_robot("g1_29").starter("dance"))
+    raw = raw.overridden(SETTINGS | {"observations": observations} | settings)
+    return describe_policy(raw, raw.settings())
+
+
+def random_state(random, joints):
+    q, dq, quat, gyro, lin_vel, torso_pos = (
+        random.normal(size=(ENVS, width)) for width in (joints, joints, 4, 3, 3, 3)
+    )
+    quat /= np.linalg.norm(quat, axis=1, keepdims=True)
+    return rlrun.RobotState(q, dq, quat, gyro, lin_vel, torso_pos)
+
+
+def one_of(state, env):
+    fields = ("q", "dq", "quat", "gyro", "lin_vel", "torso_pos")
+    return rlrun.RobotState(*(getattr(state, field)[env] for field in fields))
+
+
+def compare(io, robot):
+    random = np.random.default_rng(0)
+    batch, singles = Pipeline(io, robot, ENVS), [Pipeline(io, robot) for _ in range(ENVS)]
+    seen = []
+    for step in range(STEPS):
+        state = random_state(random, robot.joints)
+        entering = (random.random(ENVS) < 0.1) | (step == 0)
+        velocity, reach = random.normal(0, 0.6, (3, ENVS)), random.normal(size=(2, ENVS))
+        action = random.normal(size=(ENVS, len(io.driven))).astype(np.float32)
+        batch.restart(state, entering)
+        observation = batch.observe(state, tuple(velocity), {"reach": tuple(reach)})
+        targets = batch.act(action)
+        seen.append(observation.copy())
+        for env, single in enumerate(singles):
+            if entering[env]:
+                single.restart(one_of(state, env))
+            commands = {"reach": reach[:, env].tolist()}
+            own = single.observe(one_of(state, env), velocity[:, env].tolist(), commands)
+            np.testing.assert_allclose(observation[env], own, atol=1e-6)
+            np.testing.assert_array_equal(targets[env], single.act(action[env]))
+    assert np.ptp(seen, axis=(0, 1)).max() > 0.05 and len(set(batch.index)) > 2
+
+
+@pytest.mark.parametrize("term", TERMS)
+def test_every_term_on_a_batch_equals_single_runs(term):
+    compare(described([term]), load_robot("g1_29"))
+
+
+@pytest.mark.parametrize("fill", ["zeros", "first", "previous"])
+@pytest.mark.parametrize(("robot", "anchor"), [("g1_29", "pelvis"), ("g1_23", "torso_link")])
+def test_each_robot_has_its_own_history(fill, robot, anchor):
+    history = {"observations_history": [3, 1, 0], "observations_history_priority": "time"}
+    io = described(TERMS, **history, observations_history_fill=fill, anchor_body=anchor)
+    compare(io, load_robot(robot))
+
+
+def test_a_users_term_runs_on_a_batch_only_if_it_says_so():
+    def travelled(step):
+        step.memory["sum"] = step.memory.get("sum", 0.0) + step.ops.columns(step.state.gyro)[0]
+        return step.ops.sin(step.memory["sum"]), 1.0
+
+    rlrun.observation_term("travelled")(travelled)
+    with pytest.raises(rlrun.InputError, match=r"(?s)term travelled.*batched=True"):
+        Pipeline(described(["travelled"]), load_robot("g1_29"), ENVS)
+    rlrun.observation_term("travelled", batched=True)(travelled)
+    compare(described(["travelled"]), load_robot("g1_29"))
