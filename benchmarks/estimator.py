@@ -11,6 +11,7 @@ import tempfile
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -20,9 +21,10 @@ from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.fsm.skills import Skills
 from rlrun.robots.robot import load_robot
 from rlrun.robots.state import STILL, Array
-from rlrun.runtime.controller import Controller
+from rlrun.runtime.controller import Controller, TickInput
 from rlrun.runtime.estimator import Estimator
 from rlrun.sim_bridge.disturbances import Disturbances
+from rlrun.sim_bridge.lockstep import Lockstep
 from rlrun.sim_bridge.scene import Scene, load_scene
 from rlrun.sim_bridge.simulator import Simulator
 
@@ -75,24 +77,22 @@ def play(spec: Export, scene: Scene, friction: float, seed: int, truth: bool = F
     controller = Controller(Skills(robot, walk, [] if walks else [spec]))
     machine, tested = controller.machine, controller.skills.all[-1]
     simulator = Simulator(scene, seed, replace(SENSORS, friction=friction))
+    simulator.true_state = truth
+    lockstep = Lockstep(simulator, controller)
     estimator, rows, doubts = Estimator(robot), [], set()
     events = EVENTS if walks else {**EVENTS, START: Event.SKILL_1}
     ticks = len(WALK) * 800 if walks else round(spec.duration / robot.dt) - 4
     for tick in range(START + ticks + 200):
-        state = simulator.read()
-        estimator.update(state)
-        if truth:
-            state = replace(state, lin_vel=simulator.lin_vel, torso_pos=simulator.torso_pos)
         velocity = WALK[len(rows) // 800] if walks and tick >= START else STILL
-        simulator.write(controller.tick(state, events.get(tick, NO_EVENTS), velocity))
-        simulator.gantry.follow(machine.state)
+        lockstep.tick(TickInput(events.get(tick, NO_EVENTS), velocity))
+        estimator.update(simulator.state)
         if tick >= START and estimator.doubt:
             doubts.add(estimator.doubt)
         if tick >= START and machine.skill is tested:
             lin_vel, reference = simulator.lin_vel, tested.policy.reference
             miss = np.linalg.norm(lin_vel[:2] - velocity[:2])
             if reference:
-                reference = reference.motion.joint_pos[reference.row, robot.sdk_slots]
+                reference = reference.motion.angles(robot.joint_names, reference.row)
                 miss = rms(simulator.data.qpos[scene.joint_qpos] - reference)
             error = np.linalg.norm(estimator.lin_vel - lin_vel)
             airborne = scene.model.geom_bodyid[simulator.data.contact.geom].all()  # 0 is the world
@@ -137,21 +137,16 @@ def report_time() -> None:
     spec = load_spec(load_robot("g1_29").starter("walk"))
     state = Simulator(load_scene(spec.robot), 0, SENSORS).read()
     state.q[[3, 9]], state.tau[[3, 9]] = 0.6, -20  # both knees loaded, which costs the most
+    backend = SimpleNamespace(read=lambda: state, write=id)
     plain, estimating = (Controller(Skills(spec.robot, spec, [])) for _ in range(2))
     estimating.estimator = Estimator(spec.robot)
-    for name, sleep, warm in (
-        ("back to back", 0.0, False),
-        ("after a sleep", 0.005, False),
-        ("after a sleep and warm()", 0.005, True),
-    ):
+    for name, sleep in (("back to back", 0.0), ("after a sleep", 0.005)):
         times = []
         for controller in (plain, estimating) * 300:
             if sleep:
                 time.sleep(sleep)
-            if warm and controller.estimator:
-                controller.estimator.warm()
             start = time.perf_counter()
-            controller.tick(state)
+            controller.tick(backend, TickInput())
             times.append(time.perf_counter() - start)
         without, added = np.median(times[::2]), np.median(times[1::2]) - np.median(times[::2])
         print(f"{name}: {added * 1e6:.0f} µs on top of a passive tick's {without * 1e6:.0f}")

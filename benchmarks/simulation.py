@@ -18,7 +18,8 @@ from rlrun.exports.loading import load_spec
 from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.fsm.skills import Skills
 from rlrun.robots.robot import load_robot
-from rlrun.runtime.controller import Controller
+from rlrun.runtime.controller import Controller, TickInput
+from rlrun.sim_bridge.lockstep import Lockstep
 from rlrun.sim_bridge.scene import load_scene
 from rlrun.sim_bridge.simulator import Simulator
 
@@ -34,31 +35,23 @@ def rlrun(*arguments):
 def floor():
     """Seconds of physics and inference per simulated second, and the slowest state switch."""
     walk, dance = (load_spec(load_robot(ROBOT).starter(name)) for name in ("walk", "dance"))
-    controller, simulator = (
-        Controller(Skills(walk.robot, walk, [dance])),
-        Simulator(load_scene(walk.robot)),
-    )
-    requests, physics, ticks, switches = (
-        {0: Event.GET_UP, 420: Event.LOCOMOTION, 1300: Event.SKILL_1},
-        [],
-        [],
-        [],
-    )
+    controller = Controller(Skills(walk.robot, walk, [dance]))
+    simulator = Simulator(load_scene(walk.robot))
+    lockstep = Lockstep(simulator, controller)
+    requests = {0: Event.GET_UP, 420: Event.LOCOMOTION, 1300: Event.SKILL_1}
+    physics, switches = [], []
     for tick in range(6400):
-        state, before, start = simulator.read(), controller.machine.state, time.perf_counter()
-        command = controller.tick(state, requests.get(tick, NO_EVENTS), (0.5, 0.0, 0.3))
-        (ticks if controller.machine.state == before else switches).append(
-            time.perf_counter() - start
-        )
-        simulator.write(command)
-        simulator.gantry.follow(controller.machine.state)
+        before, start = controller.machine.state, time.perf_counter()
+        lockstep.tick(TickInput(requests.get(tick, NO_EVENTS), (0.5, 0.0, 0.3)))
+        if controller.machine.state != before:
+            switches.append(time.perf_counter() - start)
         simulator.gantry.advance(walk.robot.dt)
         start = time.perf_counter()
         mujoco.mj_step(simulator.model, simulator.data, 2)
         physics.append(time.perf_counter() - start)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(dance.network.path, options)
+    session = onnxruntime.InferenceSession(dance.network.file.data, options)
     feed, start = {"obs": np.zeros((1, 154), np.float32)}, time.perf_counter()
     for _ in range(5000):
         session.run(None, feed)

@@ -7,9 +7,14 @@ import numpy as np
 from rlrun.exports.loading import load_spec
 from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.fsm.skills import Skills
+from rlrun.policy.commands import NO_COMMANDS
 from rlrun.robots.robot import load_robot
 from rlrun.robots.state import STILL, RobotState
-from rlrun.runtime.controller import Controller
+from rlrun.runtime.controller import Controller, TickInput
+from rlrun.runtime.mux import CommandMux, OperatorInput
+from rlrun.runtime.operator_io import OperatorIO
+from rlrun.runtime.records import fill_record, record_dtype
+from rlrun.sim_bridge.lockstep import Lockstep
 from rlrun.sim_bridge.scene import load_scene
 from rlrun.sim_bridge.simulator import Simulator
 
@@ -40,9 +45,22 @@ class Bench:
         self.controller = Controller(skills or starter_skills(), hardware)
         self.machine, self.robot = self.controller.machine, self.controller.skills.robot
         self.state = upright(self.robot)
+        self.notices = []
 
-    def tick(self, events=NO_EVENTS, velocity=STILL):
-        return self.controller.tick(self.state, events, velocity)
+    def read(self):
+        return self.state
+
+    def write(self, command):
+        self.command = command
+
+    def tick(self, events=NO_EVENTS, velocity=STILL, commands=NO_COMMANDS):
+        self.controller.tick(self, TickInput(events, velocity, commands))
+        self.notices += self.controller.take_notices()
+        return self.command
+
+    @property
+    def fault(self):
+        return self.controller.fault and self.controller.fault.text
 
     def run(self, seconds, events=NO_EVENTS, velocity=STILL):
         for tick in range(round(seconds / self.robot.dt)):
@@ -63,23 +81,55 @@ class Bench:
         return self
 
     def said(self):
-        messages = "\n".join(self.controller.messages)
-        self.controller.messages.clear()
-        return messages
+        notices, self.notices = self.notices, []
+        return "\n".join(map(str, notices))
+
+
+class Operated(Bench):
+    """With inputs: they are polled on every tick, and hear of every tick."""
+
+    def __init__(self, skills=None, hardware=False, **options):
+        super().__init__(skills, hardware)
+        skills = self.controller.skills
+        self.mux = CommandMux(skills, self.controller.notify, hardware, **options)
+        self.screen = ListScreen()
+        self.io = OperatorIO(skills, self.screen)
+        self._records = np.zeros(1, record_dtype(skills))
+
+    def tick(self, events=NO_EVENTS, velocity=STILL):
+        now = self.controller.ticks * self.robot.dt
+        person = OperatorInput(events, None if velocity == STILL else velocity)
+        self.given = self.mux.update(now, [*self.io.poll(now), person])
+        known = len(self.notices)
+        super().tick(*self.given)
+        fill_record(self._records[0], self.controller, self.state, now, self.mux.navigating)
+        self.mux.follow(self.notices[known:])
+        self.io.take(self._records, self.notices[known:])
+        return self.command
+
+
+class ListScreen(list):
+    def say(self, text, urgent=False):
+        self.append(text)
+
+    def status(self, text):
+        self.status_line = text
+
+    def close(self):
+        pass
 
 
 class Simulated(Bench):
-    def __init__(self, skills=None, seed=0, scene=None, **options):
+    def __init__(self, skills=None, seed=0, scene=None, locked=(), **options):
         super().__init__(skills)
-        self.simulator = Simulator(load_scene(self.robot, scene), seed, **options)
+        self.simulator = Simulator(load_scene(self.robot, scene, locked), seed, **options)
+        self.state = self.simulator.state
+        self._lockstep = Lockstep(self.simulator, self.controller)
 
     def tick(self, events=NO_EVENTS, velocity=STILL):
-        self.state = self.simulator.read()
-        command = super().tick(events, velocity)
-        self.simulator.write(command)
-        self.simulator.gantry.follow(self.machine.state)
+        self.notices += self._lockstep.tick(TickInput(events, velocity))
         self.simulator.advance()
-        return command
+        return self.controller.command
 
     def finish_skill(self):
         """Play the skill to its end, and return the RMS joint error to its reference."""

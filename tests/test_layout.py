@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src/rlrun"
 # Each may import those before it.
 LAYERS = """
-    errors files outputs onnx_file child robots motions policy exports fsm runtime sim_bridge
+    errors files outputs child robots onnx_file motions policy exports fsm runtime sim_bridge
     recording interfaces validation reports session cli
 """.split()  # noqa: SIM905
 

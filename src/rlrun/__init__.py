@@ -11,14 +11,20 @@ if TYPE_CHECKING:
     from rlrun.policy.policy import Policy
     from rlrun.policy.terms import observation_term
     from rlrun.robots.state import JointCommand, RobotState
+    from rlrun.session.backends import Outcome, Real, Sim
+    from rlrun.session.session import Session
 
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "JointCommand",
+    "Outcome",
     "Policy",
+    "Real",
     "Refused",
     "RobotState",
+    "Session",
+    "Sim",
     "load_policy",
     "observation_term",
 ]
@@ -30,6 +36,10 @@ _MODULES = {
     "Policy": "policy.policy",
     "Refused": "errors",
     "RobotState": "robots.state",
+    "Outcome": "session.backends",
+    "Real": "session.backends",
+    "Session": "session.session",
+    "Sim": "session.backends",
     "load_policy": "exports.loading",
     "observation_term": "policy.terms",
 }

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from rlrun.cli import interfaces
 from rlrun.cli.main import main
 from rlrun.errors import InputError
+from rlrun.session import interfaces
 
 RUN = ["--robot", "g1_23", "--sim", "mujoco", "--headless", "--fast", "--demo"]
 

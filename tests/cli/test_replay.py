@@ -67,9 +67,9 @@ def test_a_file_cut_anywhere_keeps_what_came_before(run, tmp_path):
     data, counts = run.read_bytes(), []
     for share in (0.3, 0.55, 0.999):
         (tmp_path / "cut").write_bytes(data[: int(len(data) * share)])
-        playback = Recording(tmp_path / "cut")
-        counts.append(sum(len(batch.ticks) for batch in playback.batches()))
-        assert playback.cut_short
+        recording = Recording(tmp_path / "cut")
+        counts.append(sum(len(batch.ticks) for batch in recording.batches()))
+        assert recording.cut_short
     assert 0 < counts[0] < counts[1] < counts[2]
 
 
@@ -78,7 +78,7 @@ def test_damage_and_foreign_files_are_refused(run, tmp_path):
     data[len(data) // 2 : len(data) // 2 + 64] = bytes(64)
     (tmp_path / "damaged").write_bytes(data)
     (tmp_path / "text").write_text("not a recording")
-    assert "format version 1" in rlrun("replay", tmp_path / "text", status=2)
+    assert "format version 1 to 2" in rlrun("replay", tmp_path / "text", status=2)
     export = ["--csv", tmp_path / "saved.csv"]
     assert "damage after tick" in rlrun("replay", tmp_path / "damaged", *export, status=2)
     assert (tmp_path / "saved.csv").read_text().count("\n") > 2000

@@ -124,6 +124,31 @@ def test_a_finished_skill_returns_and_starts_afresh_next_time():
     np.testing.assert_array_equal(*firsts)
 
 
+@pytest.mark.parametrize("state", STATES)
+def test_of_two_requests_at_once_the_bolder_is_refused(state):
+    bench = Bench().reach(state)
+    bench.tick(Event.GET_DOWN_HELD | Event.SKILL_1)
+    assert "dance refused: get_down was asked for at the same time" in bench.said()
+
+
+@pytest.mark.parametrize(
+    ("event", "name"), [(Event.SKILL_1, "dance"), (Event.GET_DOWN, "get_down")]
+)
+def test_losing_the_last_input_cancels_whatever_waits_for_a_stand(event, name):
+    bench = Bench().reach("locomotion")
+    bench.run(0.1, velocity=(0.5, 0, 0))
+    bench.run(0.1, event)
+    bench.run(1.5, Event.UNATTENDED)
+    assert bench.machine.state == "locomotion" and f"{name} refused: no input" in bench.said()
+
+
+def test_a_motor_that_is_switched_off_after_get_up_is_named():
+    bench = Bench().reach("get_up")
+    bench.state.motor_enabled = np.arange(23) != 1
+    bench.tick(Event.LOCOMOTION)
+    assert bench.machine.state == "get_up" and "on at left_hip_roll_joint" in bench.said()
+
+
 def test_on_hardware_get_down_from_a_policy_must_be_held():
     bench = Bench(hardware=True).reach("locomotion")
     bench.run(1.1, Event.GET_DOWN)

@@ -1,38 +1,32 @@
 """A script on hardware, where it must never overrule a person or a fault."""
 
-from contextlib import closing
-
-import numpy as np
 import pytest
-from driving import Bench
+from driving import Operated
 
 from rlrun import InputError
 from rlrun.fsm.events import NO_EVENTS, Event
+from rlrun.interfaces.keys import Keys
 from rlrun.interfaces.script import Script, parse_script
-from rlrun.runtime.mux import CommandMux, OperatorInput
-from rlrun.runtime.operator_io import OperatorIO
-from rlrun.runtime.records import fill_record, record_dtype
 
 TWICE = "wait 0.5; get_up; get_down; until passive; wait 0.5; get_up; locomotion"
 TWICE += "; velocity 0.5 0 0; wait 9"
 
 
+def start(source):
+    bench = Operated(hardware=True)
+    lines = parse_script(source.replace("; ", "\n"), "script", bench.io.skills, hardware=True)
+    return bench, Script(lines, bench.io, hardware=True)
+
+
 def play(source, seconds, event=NO_EVENTS, at=-1, problem=None):
-    bench = Bench(hardware=True)
-    skills, operator = bench.controller.skills, CommandMux(bench.controller, hardware=True)
-    frames = np.zeros(1, record_dtype(skills))
-    with closing(OperatorIO(skills)) as io:
-        script = Script(parse_script(source.replace("; ", "\n"), "script", skills, True), io, True)
-        for tick in range(round(seconds * 200)):
-            now, due = tick / 200, tick == round(at * 200)
-            events, velocity = operator.update(
-                now, [*script.poll(now), OperatorInput(event if due else NO_EVENTS)]
-            )
-            bench.state.problem = problem if due else None
-            bench.tick(events, velocity)
-            fill_record(frames[0], bench.controller, operator, bench.state, events, now)
-            io.take(frames)
-    return bench.machine.entered[1:], velocity, Event.QUIT in events, script.failure
+    """With a person who confirms every question."""
+    bench, script = start(source)
+    for tick in range(round(seconds * 200)):
+        due = tick == round(at * 200)
+        bench.state.problem = problem if due else None
+        bench.tick(event if due else Event.CONFIRM if bench.io.question else NO_EVENTS)
+    ended = Event.QUIT in bench.given.events
+    return bench.machine.entered[1:], bench.given.velocity, ended, script.failure
 
 
 def test_left_alone_it_plays_on():
@@ -54,7 +48,41 @@ def test_its_end_drops_no_standing_robot_and_is_no_failure():
     assert play("get_up; locomotion", 4)[2:] == (False, None)
     assert play("get_up; locomotion", 4, Event.STOP, 3)[2:] == (False, None)
     assert play("get_up; stop", 4)[2:] == (True, None)
-    assert play("dance", 5)[2:] == (True, "dance did not begin")
+    ended, failure = play("dance", 1)[2:]
+    assert ended and failure.startswith("dance refused: skills start from locomotion")
+
+
+def test_each_step_that_needs_hands_on_the_gantry_waits_for_a_person():
+    bench, _ = start("get_up; locomotion; velocity 0.5 0 0; wait 1; dance; get_down")
+    bench.run(1, Event.CONFIRM)  # before the question
+    bench.run(9)
+    assert bench.machine.state == "get_up" and "feet carry it" in bench.screen[-1]
+    bench.run(9, Event.CONFIRM)
+    assert bench.machine.entered[2:] == ["locomotion", "dance", "locomotion"]
+    assert "no slack" in bench.screen[-1] and bench.given.velocity == (0, 0, 0)
+    bench.run(1.1, Event.CONFIRM)
+    assert bench.machine.state == "get_down" and not bench.io.question
+
+
+def test_a_gap_during_get_up_only_delays_it():
+    bench, script = start("get_up; locomotion")
+    bench.run(1)
+    bench.state.gap = 0.2
+    bench.run(1)
+    bench.state.gap = 0.0
+    bench.run(0.9)
+    assert not bench.io.question
+    bench.run(0.3)
+    bench.run(0.1, Event.CONFIRM)
+    assert (bench.machine.state, script.failure) == ("locomotion", None)
+
+
+def test_a_flood_of_messages_hides_no_change_of_state():
+    bench, _ = start("")
+    bench.mux.update(0, Keys().read(0, "w" * 140))
+    bench.tick(Event.GET_UP)
+    assert bench.io.states == ["passive", "get_up"]
+    assert sum("velocity refused" in line for line in bench.screen) == 1
 
 
 def test_the_simulators_words_are_refused_on_hardware():

@@ -1,4 +1,4 @@
-"""The channel and the desk's end of it, against small side processes that misbehave."""
+"""The channel and this end of it, against small side processes that misbehave."""
 
 import os
 import signal
@@ -6,36 +6,20 @@ import subprocess
 import sys
 import time
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
-from driving import Bench
+from driving import Operated
+from hardware.rig import running, soon
 
-from rlrun.child import Child, Ended
+from rlrun.child import Channel, Ended
 from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.interfaces import requests
 from rlrun.interfaces.subprocesses import ROS, Browser
-from rlrun.runtime.mux import CommandMux, OperatorInput
-from rlrun.runtime.operator_io import OperatorIO
-from rlrun.runtime.records import fill_record, record_dtype
+from rlrun.runtime.mux import OperatorInput, Source
+from rlrun.runtime.records import record_dtype
 
 PRELUDE = "import os, time; from rlrun.child import Parent; parent = Parent()\n"
-
-
-def soon(condition):
-    end = time.monotonic() + 30
-    while not (result := condition()):
-        assert time.monotonic() < end
-        time.sleep(0.01)
-    return result
-
-
-def running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
-    except OSError:
-        return False
 
 
 @pytest.fixture
@@ -47,7 +31,7 @@ def side(tmp_path, monkeypatch):
 
 def test_a_frozen_child_gets_whole_messages_and_holds_nothing_up(side):
     side("parent.send(pid=os.getpid()); parent.listen(lambda m: parent.send(**m)); time.sleep(99)")
-    with closing(Child([sys.executable], "side", {})) as child:
+    with closing(Channel([sys.executable], "side", {})) as child:
         pid = soon(child.receive)[0]["pid"]
         assert os.getpgid(pid) == pid  # beyond the terminal's Ctrl-C
         assert os.getpriority(os.PRIO_PROCESS, pid) >= 10
@@ -78,14 +62,14 @@ def test_a_frozen_child_gets_whole_messages_and_holds_nothing_up(side):
 )
 def test_a_death_is_reported_with_its_cause(side, code, words):
     side(code)
-    with closing(Child([sys.executable], "side", {})) as child, pytest.raises(Ended, match=words):
+    with closing(Channel([sys.executable], "side", {})) as child, pytest.raises(Ended, match=words):
         child.await_ready(30)
 
 
 def test_a_child_follows_a_killed_parent(side):
     side("parent.listen(id); parent.send(pid=os.getpid()); time.sleep(99)")
-    code = """import os, sys; from rlrun.child import Child
-child = Child([sys.executable], "side", {}); child.await_ready(30)
+    code = """import os, sys; from rlrun.child import Channel
+child = Channel([sys.executable], "side", {}); child.await_ready(30)
 print(child.receive()[0]["pid"], flush=True); os.kill(os.getpid(), 9)"""
     pid = int(subprocess.run([sys.executable, "-c", code], capture_output=True).stdout)
     soon(lambda: not running(pid))
@@ -95,22 +79,22 @@ def test_the_working_folder_is_not_searched_for_modules(side, tmp_path_factory):
     side("parent.send()")
     folder = tmp_path_factory.mktemp("export")
     (folder / "json.py").write_text("raise SystemExit('ran code from the working folder')")
-    with closing(Child([sys.executable], "side", {}, cwd=folder)) as child:
+    with closing(Channel([sys.executable], "side", {}, cwd=folder)) as child:
         assert soon(child.receive)
 
 
 @pytest.fixture
 def heard(side, tmp_path, monkeypatch):
-    """What a station makes of everything that `code` sends."""
+    """What an interface makes of everything that `code` sends."""
 
     def heard(kind, hardware, code, delay=0.0):
         for module in () if delay else ("subprocesses", "requests"):  # nothing is late by accident
             monkeypatch.setattr(f"rlrun.interfaces.{module}.SILENCE_S", 99)
         done = tmp_path / "done"
         side(f"{code}\nopen({str(done)!r}, 'w')\nparent.listen(id); parent.gone.wait()")
-        with closing(OperatorIO(Bench().controller.skills)) as io:
+        with closing(Operated().io) as io:
             station = kind(io, hardware, [sys.executable, tmp_path / "side.py"], {})
-            station.write(np.zeros(1, record_dtype(io.skills)))
+            station.follow(np.zeros(1, record_dtype(io.skills)), [])
             soon(done.exists)
             time.sleep(delay)
             return station.poll(0)
@@ -136,32 +120,25 @@ def test_after_a_stall_only_the_stop_is_still_meant(heard):
 
 def test_a_flood_reaches_the_loop_as_one_reading(heard):
     readings = heard(ROS, False, "for n in range(100): parent.send(velocity=[n, 0, 0])")
-    assert readings == [OperatorInput(velocity=(99, 0, 0), navigation=True)]
+    assert readings == [OperatorInput(velocity=(99, 0, 0), source=Source.PLANNER)]
 
 
 class Caller:
     """Requests, answered from the real tick."""
 
     def __init__(self, state, hardware=False):
-        self.bench, self.answers = Bench(hardware=hardware).reach(state), []
-        skills = self.bench.controller.skills
-        self.operator, self.frames = (
-            CommandMux(self.bench.controller),
-            np.zeros(1, record_dtype(skills)),
-        )
-        self.requests = requests.Requests(skills, hardware, lambda _, *a: self.answers.append(a))
+        self.bench, self.answers = Operated(hardware=hardware).reach(state), []
+        self.requests = requests.Requests(self.bench.io, hardware, self._answer)
+        self.bench.io.listeners.append(self.requests)
+
+    def _answer(self, _ticket, *answer):
+        self.answers.append(answer)
 
     def ask(self, name):
         return self.requests.ask(0, name, time.monotonic())
 
     def run(self, events=NO_EVENTS, ticks=1):
-        for tick in range(ticks):
-            merged, _ = self.operator.update(0, [] if tick else [OperatorInput(events)])
-            self.bench.tick(merged)
-            fill_record(
-                self.frames[0], self.bench.controller, self.operator, self.bench.state, merged, 0
-            )
-            self.requests.follow(self.frames)
+        self.bench.run(ticks / 200, events)
         return self.answers
 
 
@@ -189,19 +166,27 @@ def test_a_stop_or_a_fault_answers_a_waiting_request():
     assert caller.run(caller.ask("get_down")) == []
     assert caller.run(Event.STOP) == [(False, "a stop came first")]
     caller.bench.state.problem = "no state"
-    assert caller.run(caller.ask("locomotion"))[1:] == [(False, "fault: no state")]
+    ((success, reason),) = caller.run(caller.ask("locomotion"))[1:]
+    assert not success and reason.startswith("locomotion refused: no state")
+
+
+def test_a_question_of_a_script_can_be_confirmed_too():
+    caller = Caller("passive", hardware=True)
+    caller.run()
+    caller.bench.io.ask("Is it hanging?")
+    assert (caller.ask("confirm"), caller.answers) == (Event.CONFIRM, [(True, "confirmed")])
 
 
 def test_a_confirmation_stands_only_while_its_caller_waits(monkeypatch):
     caller = Caller("passive", hardware=True)
-    assert not caller.requests.standing()
+    assert not caller.requests.confirmation()
     caller.ask("confirm")
-    assert caller.requests.standing() == caller.requests.standing() == Event.CONFIRM
+    assert caller.requests.confirmation() == caller.requests.confirmation() == Event.CONFIRM
     assert caller.run() == [(True, "in control, and passive")]
-    assert not caller.requests.standing()
+    assert not caller.requests.confirmation()
 
     caller = Caller("passive", hardware=True)
     monkeypatch.setattr(requests, "PATIENCE_S", -1)
     caller.ask("confirm")
-    assert not caller.requests.standing()
+    assert not caller.requests.confirmation()
     assert not caller.answers[0][0]

@@ -2,20 +2,23 @@ import itertools
 import math
 
 import pytest
-from driving import Bench
+from driving import starter_skills
 
 from rlrun.fsm.events import Event
+from rlrun.fsm.notices import Kind, Notice
 from rlrun.interfaces.keys import Keys
 from rlrun.runtime import pad
-from rlrun.runtime.mux import CommandMux, OperatorInput
+from rlrun.runtime.mux import CommandMux, OperatorInput, Source
 from rlrun.runtime.pad import Pad
 
 STILL = (0, 0, 0)
 
 
 def walking(**options):
-    bench = Bench().reach("locomotion")
-    return bench, CommandMux(bench.controller, **options)
+    told = []
+    mux = CommandMux(starter_skills(), told.append, **options)
+    mux.follow([Notice(Kind.ENTERED, "locomotion")])
+    return told, mux
 
 
 def velocity(operator, now, *readings):
@@ -32,12 +35,12 @@ def test_keys_add_up_and_lapse_on_hardware_only(hardware, later):
 
 
 def test_velocity_does_not_outlive_its_state():
-    bench, operator = walking()
+    told, operator = walking()
     operator.update(0, Keys().read(0, "www"))
-    bench.run(0.1, Event.SKILL_1)
+    operator.follow([Notice(Kind.ENTERED, "dance")])
     assert velocity(operator, 1, *Keys().read(1, "w")) == STILL
-    assert "velocity refused" in bench.said()
-    bench.tick(Event.LOCOMOTION)
+    assert "velocity refused" in str(told[-1])
+    operator.follow([Notice(Kind.ENTERED, "locomotion")])
     assert velocity(operator, 2) == STILL
 
 
@@ -61,20 +64,40 @@ def test_max_speed_caps_every_source(readings):
     assert math.hypot(*operator.update(0, readings)[1][:2]) == pytest.approx(0.3)
 
 
+@pytest.mark.parametrize(
+    ("asked", "allowed"),
+    [((1, 0, 1.2), (0.3, 0, 0.36)), ((0, 0, -1.2), (0, 0, -0.375)), ((0.2, 0, 0.2), (0.2, 0, 0.2))],
+)
+def test_max_speed_slows_turning_in_proportion_and_on_the_spot(asked, allowed):
+    _, operator = walking(max_speed=0.3)
+    assert velocity(operator, 0, OperatorInput(velocity=asked)) == allowed
+
+
+def test_a_program_yields_to_a_person_whichever_speaks_last():
+    _, operator = walking()
+    program = OperatorInput(velocity=(1, 0, 0), source=Source.PROGRAM)
+    assert velocity(operator, 0, OperatorInput(sticks=(0, 1, 0)), program) == (0, 0.5, 0)
+    assert velocity(operator, 0.4, program) == (0, 0.5, 0)
+    assert velocity(operator, 0.6, program) == (1, 0, 0)
+
+
 def test_a_planner_counts_in_navigation_mode_and_yields_to_a_person():
     _, operator = walking()
-    plan = OperatorInput(velocity=(5, 0, 0), navigation=True)
+    plan = OperatorInput(velocity=(5, 0, 0), source=Source.PLANNER)
     assert velocity(operator, 0, plan) == STILL
     assert velocity(operator, 1, OperatorInput(Event.NAVIGATION), plan) == (1.2, 0, 0)
     assert velocity(operator, 2, OperatorInput(sticks=(0, 1, 0)), plan) == (0, 0.5, 0)
-    assert velocity(operator, 3, OperatorInput(velocity=(math.nan, 0, 0), navigation=True)) == STILL
+    assert (
+        velocity(operator, 3, OperatorInput(velocity=(math.nan, 0, 0), source=Source.PLANNER))
+        == STILL
+    )
     assert velocity(operator, 4, OperatorInput(Event.HALT), plan) == STILL
     assert not operator.navigating
 
 
 def test_with_nobody_to_stop_it_the_robot_stands():
     _, operator = walking()
-    assert operator.update(0, [OperatorInput(velocity=(1, 0, 0))], attended=False) == (
+    assert operator.update(0, [OperatorInput(velocity=(1, 0, 0))], attended=False)[:2] == (
         Event.UNATTENDED,
         STILL,
     )

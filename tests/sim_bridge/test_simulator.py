@@ -120,7 +120,7 @@ def test_a_fall_is_a_fault_and_the_gantry_recovers_the_robot():
     bench = Simulated().reach("locomotion")
     bench.simulator.push(4, 2)
     bench.run(4)
-    assert "tilt" in bench.controller.fault
+    assert "tilt" in bench.fault
     assert bench.reach("locomotion").standing_free
 
 

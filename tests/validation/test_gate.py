@@ -2,8 +2,11 @@ import multiprocessing
 import shutil
 import threading
 
+import numpy as np
+import onnx
 import pytest
 
+import rlrun
 from rlrun.cli.main import main
 from rlrun.errors import InputError
 from rlrun.exports.loading import load_spec
@@ -24,10 +27,11 @@ def skills(dance=DANCE, walking=None, **overrides):
     return Skills(walker.robot, walker, [load_spec(dance, {"motion_end": 2.0} | overrides)])
 
 
-def test_a_pass_is_remembered_by_content(capsys, monkeypatch, tmp_path):
+def test_a_pass_is_remembered_by_content(monkeypatch, tmp_path):
     def validated(table):
-        gate.require_pass(table)
-        return [line.split()[1] for line in capsys.readouterr().err.splitlines()]
+        said = []
+        gate.require_pass(table, said.append)
+        return [line.split()[1] for line in said]
 
     threads = threading.enumerate()
     assert validated(skills()) == ["locomotion", "dance"]
@@ -39,20 +43,43 @@ def test_a_pass_is_remembered_by_content(capsys, monkeypatch, tmp_path):
         file.write("\n")
     assert validated(skills(moved)) == ["moved"]
     assert validated(skills(walking={"rl_kp.0": 41})) == ["locomotion", "dance"]
-    monkeypatch.setattr(gate, "__version__", "99")
+    monkeypatch.setattr(gate, "_code_hash", lambda: "after an edit")
     assert validated(skills()) == ["locomotion", "dance"]
+
+
+def test_the_gate_judges_what_was_loaded_and_not_what_lies_on_the_disk_by_then(tmp_path):
+    folder = shutil.copytree(DANCE, tmp_path / "dance")
+    network = onnx.load(folder / "policy.onnx")
+    weights = max(network.graph.initializer, key=lambda tensor: len(tensor.raw_data))
+    weights.raw_data = np.frombuffer(weights.raw_data, np.float32)[::-1].tobytes()
+    onnx.save(network, folder / "policy.onnx")
+    scrambled = skills(folder)
+    shutil.copy(DANCE / "policy.onnx", folder)
+    gate.require_pass(skills(folder), print)
+    with pytest.raises(InputError, match="dance fails"):
+        gate.require_pass(scrambled, print)
+
+
+def test_no_pass_is_remembered_for_a_users_term_since_it_may_depend_on_anything():
+    module = {"sign": 1}
+    rlrun.observation_term("gyro")(lambda step: step.state.gyro * module["sign"])
+    walker = load_spec(WALK, {"observations.0": "gyro"})
+    gate.require_pass(Skills(walker.robot, walker, []), print)
+    module["sign"] = -8
+    with pytest.raises(InputError, match="locomotion fails"):
+        gate.require_pass(Skills(walker.robot, walker, []), print)
 
 
 def test_a_failure_is_refused_every_time():
     for _ in range(2):
         with pytest.raises(InputError, match=r"(?s)dance fails.*clip_order.*rlrun validate"):
-            gate.require_pass(skills(motion_joint_order="isaac_lab"))
+            gate.require_pass(skills(motion_joint_order="isaac_lab"), print)
 
 
 def test_a_waiver_reaches_the_gate_and_is_shown_there(capsys):
     command = ["validate", str(DANCE), "--set", "motion_end=2.0", "--set", "decimation=2"]
     with pytest.raises(InputError, match="--waive"):
-        gate.require_pass(skills(decimation=2))
+        gate.require_pass(skills(decimation=2), print)
     assert main([*command, "--waive", "period"]) == 0
-    gate.require_pass(skills(decimation=2))
-    assert "dance passed with period waived" in capsys.readouterr().err
+    gate.require_pass(skills(decimation=2), print)
+    assert "dance passed with period waived" in capsys.readouterr().out

@@ -6,7 +6,7 @@ import public_exports
 import pytest
 
 from rlrun.exports.loading import load_spec
-from rlrun.policy.terms import TERMS, Term
+from rlrun.policy.terms import observation_term
 from rlrun.robots.robot import ROBOTS, load_robot
 from rlrun.validation.result import result_of
 from rlrun.validation.trace import Phase
@@ -161,11 +161,11 @@ def test_a_waiver_is_shown_and_covers_only_its_rule(starter):
     assert (result["verdict"], result["waived"][0]["rule"]) == ("pass", "period")
 
 
-def test_a_nan_fails_with_the_steps_that_led_to_it(starter, monkeypatch):
+def test_a_nan_fails_with_the_steps_that_led_to_it(starter):
     def spoiled(step):
         return step.state.gyro * (math.nan if step.index == 40 else 1)
 
-    monkeypatch.setitem(TERMS, "spoiled", Term(spoiled, False, ()))
+    observation_term("spoiled")(spoiled)
     run = result_of(starter("walk", **{"observations.0": "spoiled"}))["runs"][0]
     assert "NaN" in run["why"]
     *before, last = run["last_steps"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -58,7 +59,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     module = import_module(f"rlrun.cli.{COMMANDS[command][0] if command else 'run'}")
     parser = _parser(command)
     module.add_arguments(parser)
-    args = parser.parse_args(words)
+    # So that paths may stand before, between and after options. Subcommands do not allow it.
+    args = (
+        parser.parse_intermixed_args(words) if command == "validate" else parser.parse_args(words)
+    )
+    previous = signal.signal(signal.SIGTERM, _terminate)
     try:
         return int(module.run(args))
     except InputError as error:
@@ -73,4 +78,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
     except KeyboardInterrupt:
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, previous)
     return 2
+
+
+def _terminate(number: int, _frame: object) -> None:
+    """Unwind as Ctrl-C does, so that no half-written file is left."""
+    sys.exit(128 + number)

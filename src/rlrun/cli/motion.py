@@ -7,15 +7,14 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rlrun.cli.options import check_new
 from rlrun.errors import bad_input
+from rlrun.outputs import check_new, whole
 
 if TYPE_CHECKING:
     from rlrun.motions.clip import Clip
     from rlrun.robots.robot import Robot
 
 TRAINING_FPS = 50.0
-MAX_FRAMES = 1_000_000
 SPANS_SHOWN = 5
 ORDERS = {"sdk": "SDK", "isaac_lab": "Isaac Lab"}
 
@@ -44,6 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    check_new(getattr(args, "output", None), "output")
+    check_new(getattr(args, "video", None), "--video")
     {"info": _info, "convert": _convert, "play": _play}[args.action](args, *_load(args))
     return 0
 
@@ -145,6 +146,7 @@ def _info(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> Non
 def _convert(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> None:
     import numpy as np
 
+    from rlrun.motions.checks import MAX_FRAMES
     from rlrun.motions.convert import resample, write_csv, write_npz
 
     output, suffix = args.output, args.output.suffix.lower()
@@ -160,7 +162,6 @@ def _convert(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> 
             expected="one for an NPZ only: trainers order its joints differently and name none",
             fix="leave it out" if args.layout else "add --layout beyondmimic or --layout mjlab",
         )
-    check_new(output, "output")
     rate = TRAINING_FPS if args.layout else fps
     if args.output_fps is not None:
         rate = _checked_rate(output, "--output-fps", args.output_fps)
@@ -170,19 +171,12 @@ def _convert(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> 
         raise bad_input(output, "frames", found=found, expected=expected, fix="set --output-fps")
 
     clip, isaac = resample(clip, fps / rate), args.layout == "beyondmimic"
-    file = output.open("xb")
-    try:
-        with file:
-            if args.layout:
-                order = robot.isaac_lab_order if isaac else np.arange(robot.joints)
-                write_npz(file, clip, rate, robot, order)
-            else:
-                write_csv(file, clip)
-    except BaseException as error:
-        output.unlink()  # a CSV cut at the end of a row would pass for a shorter motion
-        if isinstance(error, OSError):
-            error.filename = output
-        raise
+    with whole(output) as partial, partial.open("wb") as file:
+        if args.layout:
+            order = robot.isaac_lab_order if isaac else np.arange(robot.joints)
+            write_npz(file, clip, rate, robot, order)
+        else:
+            write_csv(file, clip)
     joints = f"{robot.joints} joints in {ORDERS['isaac_lab' if isaac else 'sdk']} order"
     print(f"Wrote {output}: {frames} frames at {rate:g} fps, {joints}.")
 

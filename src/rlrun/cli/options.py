@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import math
 import runpy
 import sys
@@ -14,10 +13,6 @@ from rlrun.errors import bad_input
 
 if TYPE_CHECKING:
     from rlrun.exports.resolve import Export
-
-ROBOTS = tuple(
-    sorted(path.parent.name for path in Path(__file__).parents[1].glob("robots/*/base.yaml"))
-)
 
 
 def positive(text: str) -> float:
@@ -91,39 +86,3 @@ def export_options(args: argparse.Namespace) -> dict[str, Any]:
 def tell_notes(name: str, notes: list[str]) -> None:
     for note in notes:
         print(f"note: {name}: {note}", file=sys.stderr)
-
-
-def check_writable(path: Path | None, option: str, *precious: Path | None) -> None:
-    """Refuse now what would otherwise fail after the work is done."""
-    if path and any(other and path.resolve() == other.resolve() for other in precious):
-        raise bad_input(
-            path, option, found="the same file twice", expected="its own", fix="rename it"
-        )
-    if path and (path.is_dir() or not path.parent.is_dir()):
-        found = "a folder" if path.is_dir() else f"no folder {path.parent}"
-        raise bad_input(
-            path,
-            option,
-            found=found,
-            expected="a file in a folder that exists",
-            fix="check the path",
-        )
-    if path and path.is_file():
-        with path.open("rb") as file:
-            if file.read(1) not in b"{[<":  # empty, JSON or HTML
-                found, expected = "a file of another kind", "a new one, or an earlier result"
-                raise bad_input(
-                    path, option, found=found, expected=expected, fix="choose another name"
-                )
-
-
-def check_new(path: Path | None, option: str) -> None:
-    if path and path.exists():
-        fix = "choose another name; it is never overwritten"
-        raise bad_input(path, option, found="an existing file", expected="a new one", fix=fix)
-    check_writable(path, option)
-
-
-def write_json(path: Path | None, data: Any) -> None:
-    if path:
-        path.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

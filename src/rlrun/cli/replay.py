@@ -7,7 +7,8 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rlrun.cli.options import add_export_options, check_new, check_writable
+from rlrun import outputs
+from rlrun.cli.options import add_export_options, export_options
 from rlrun.errors import bad_input
 
 if TYPE_CHECKING:
@@ -34,82 +35,79 @@ def run(args: argparse.Namespace) -> int:
     from rlrun.recording.reader import Recording
     from rlrun.recording.replay import Replay
 
-    check_new(args.csv, "--csv")
-    check_new(args.video, "--video")
-    check_writable(args.report, "--report", args.run)
-    playback = Recording(args.run)
+    outputs.check_distinct({"--csv": args.csv, "--video": args.video, "--report": args.report})
+    outputs.check_new(args.csv, "--csv")
+    outputs.check_new(args.video, "--video")
+    outputs.check_replaceable(args.report, "--report", outputs.REPORT)
+    recording = Recording(args.run)
     with tempfile.TemporaryDirectory() as folder:
-        playback.unpack_policies(Path(folder))
-        skills = _skills(args, playback, Path(folder))
-    replay = Replay(playback, skills)
+        recording.unpack_policies(Path(folder))
+        skills = _skills(args, recording, Path(folder))
+    replay = Replay(recording, skills)
     difference = replay.run()
     controller = replay.controller
     if not controller.ticks and not difference:
         raise bad_input(
             args.run, "contents", found="no ticks", expected="a run", fix="record it again"
         )
-    print(playback.description)
+    print(recording.description)
     print(" → ".join(controller.machine.entered))
     if difference:
         print(f"differs at {difference}")
     else:
-        if controller.first_fault:
-            print(f"fault: {controller.first_fault}")
-        if playback.cut_short:
+        if fault := controller.first_fault.text if controller.first_fault else replay.ending:
+            print(f"fault: {fault}")
+        if recording.cut_short:
             print("the recording was not closed: the run was killed, or the disk was full")
-        seconds = controller.ticks * playback.robot.dt
+        seconds = controller.ticks * recording.robot.dt
         print(f"{controller.ticks} ticks ({seconds:.1f} s) agree within {TOLERANCE:g}")
-    _export(args, playback, skills)
-    if playback.damaged:
-        found, fix = (
-            f"damage after tick {controller.ticks}",
-            "copy it again; the rest was not compared",
-        )
+    _export(args, recording, skills)
+    if recording.damaged:
+        found = f"damage after tick {controller.ticks}"
+        fix = "copy it again; the rest was not compared"
         raise bad_input(args.run, "contents", found=found, expected="a whole file", fix=fix)
     return 1 if difference else 0
 
 
-def _skills(args: argparse.Namespace, playback: Recording, folder: Path) -> Skills:
-    from rlrun.cli.table import Row, build_skills
+def _skills(args: argparse.Namespace, recording: Recording, folder: Path) -> Skills:
+    from rlrun.session.policies import Choice, Policies
 
-    rows = [Row(folder / Path(name).name, name) for name in playback.policies]
-    if len(args.skill) >= len(rows):
-        found, expected = f"{len(args.skill)} skills", f"at most the recording's {len(rows) - 1}"
+    choices = [Choice(folder / Path(name).name, name, named=False) for name in recording.policies]
+    if len(args.skill) >= len(choices):
+        found, expected = f"{len(args.skill)} skills", f"at most the recording's {len(choices) - 1}"
         raise bad_input(args.run, "--skill", found=found, expected=expected, fix="drop some")
-    given = []
-    for row, path in zip(rows, (args.locomotion, *args.skill), strict=False):
+    for place, path in enumerate((args.locomotion, *args.skill)):
         if path:
-            row.path = path
-            given.append(row)
-    return build_skills(args, playback.robot, rows, given)
+            choices[place] = Choice(path, choices[place].name)
+    return Policies(recording.robot, choices, export_options(args)).skills()
 
 
-def _export(args: argparse.Namespace, playback: Recording, skills: Skills) -> None:
+def _export(args: argparse.Namespace, recording: Recording, skills: Skills) -> None:
     if args.csv:
-        playback.write_csv(args.csv)
+        recording.write_csv(args.csv)
     if args.report:
         from rlrun.reports.run import write_run_report
 
-        write_run_report(playback, skills, args.report)
+        write_run_report(recording, skills, args.report)
     if args.video or args.view:
-        _show(args, playback)
+        _show(args, recording)
     for path in filter(None, (args.csv, args.report, args.video)):
         print(f"wrote {path}")
 
 
-def _show(args: argparse.Namespace, playback: Recording) -> None:
+def _show(args: argparse.Namespace, recording: Recording) -> None:
     import numpy as np
 
     from rlrun.interfaces.viewer.player import VIDEO_FPS, play, write_video
     from rlrun.interfaces.viewer.process import RenderFrame
     from rlrun.sim_bridge.scene import load_scene
 
-    scene, every = load_scene(playback.robot), round(1 / VIDEO_FPS / playback.robot.dt)
+    scene, every = load_scene(recording.robot), round(1 / VIDEO_FPS / recording.robot.dt)
     qpos, captions = [], []
-    for batch in playback.batches():
+    for batch in recording.batches():
         ticks = batch.ticks[::every]
-        qpos.append(playback.poses(ticks))
-        captions += [f"{tick['time']:.2f} s  {playback.states[tick['state']]}" for tick in ticks]
+        qpos.append(recording.poses(ticks))
+        captions += [f"{tick['time']:.2f} s  {recording.states[tick['state']]}" for tick in ticks]
     poses = np.concatenate(qpos)
 
     def pose(frame: int) -> RenderFrame:

@@ -5,13 +5,24 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import math
+import sys
 from pathlib import Path
+from typing import Any
 
-from rlrun.cli.options import ROBOTS, add_export_options, positive, whole, write_json
+from rlrun.cli.options import add_export_options, export_options, positive, whole
 from rlrun.errors import bad_input
+from rlrun.robots import ROBOTS
 
 _SIMULATION_ONLY = ("fast", "seed", "scene", "video")
-_HARDWARE_ONLY = ("interface", "domain", "state_timeout", "yes", "skip_validation")
+_HARDWARE_ONLY = (
+    "interface",
+    "domain",
+    "state_timeout",
+    "mode_machine",
+    "yes",
+    "hand_back",
+    "skip_validation",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     where.add_argument("--sim", choices=["mujoco"], help="run in simulation")
     where.add_argument("--real", action="store_true", help="run on the robot, over DDS")
 
-    add = parser.add_argument_group("policies (default: the bundled walk and dance)").add_argument
+    add = parser.add_argument_group(
+        "policies (with none named: the bundled walk and dance)"
+    ).add_argument
     add("--locomotion", type=Path, metavar="PATH", help="the export that stands and walks")
     add("--skill", type=Path, action="append", default=[], metavar="PATH", help="up to seven")
     add("--skills", type=Path, metavar="FILE.yaml", help="a table of both, with their settings")
@@ -58,31 +71,58 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--state-timeout",
         type=positive,
         metavar="S",
-        help="fault after this long without a valid state (default 0.05)",
+        help="fault after this long without a valid state, or with a stalled loop (default 0.3)",
     )
+    add(
+        "--mode-machine",
+        type=whole,
+        metavar="N",
+        help="vouch for a variant that rlrun does not know",
+    )
+    add("--hand-back", action="store_true", help="on a clean exit, restart the built-in controller")
     add("--yes", action="store_true", help="take control without asking")
     add("--skip-validation", action="store_true", help="run policies that have not passed")
 
 
 def run(args: argparse.Namespace) -> int:
-    from rlrun.cli.setup import prepare
+    from rlrun.outputs import RUN_JSON, check_distinct, check_replaceable, write_json
+    from rlrun.session.backends import Real, Sim
+    from rlrun.session.session import Session
 
     mode, other = ("--real", _SIMULATION_ONLY) if args.real else ("--sim", _HARDWARE_ONLY)
-    for name in other:
-        given = getattr(args, name)
-        if given is not None and given is not False:
-            flag = "--" + name.replace("_", "-")
-            raise bad_input(
-                "rlrun", flag, found=f"it with {mode}", expected="the other mode", fix="drop it"
-            )
-    setup = prepare(args)
+    for name in _given(args, other):
+        flag = "--" + name.replace("_", "-")
+        found = f"it with {mode}"
+        raise bad_input("rlrun", flag, found=found, expected="the other mode", fix="drop it")
+    check_distinct({"--record": args.record, "--video": args.video, "--json": args.json})
+    check_replaceable(args.json, "--json", RUN_JSON)
     if args.real:
-        from rlrun.cli.real import run_real
-
-        outcome = run_real(args, setup)
+        backend: Real | Sim = Real(**_given(args, _HARDWARE_ONLY))
     else:
-        from rlrun.cli.simulate import run_simulation
-
-        outcome = run_simulation(args, setup)
+        backend = Sim(headless=args.headless, **_given(args, _SIMULATION_ONLY))
+    session = Session(
+        args.robot,
+        backend,
+        locomotion=args.locomotion,
+        skills=args.skill or None,
+        table=args.skills,
+        overrides=export_options(args),
+        record=args.record,
+        max_speed=args.max_speed,
+        viewer=args.viewer,
+        port=args.port,
+        ros=args.ros,
+        ros_args=args.ros_args,
+    )
+    for note in session.notes:
+        print(f"note: {note}", file=sys.stderr)
+    outcome = session.operate(args.script, args.demo)
     write_json(args.json, dataclasses.asdict(outcome))
     return 1 if outcome.fault else 0
+
+
+def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    values = {name: getattr(args, name) for name in names}
+    return {
+        name: value for name, value in values.items() if value is not None and value is not False
+    }

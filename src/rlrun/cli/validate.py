@@ -11,16 +11,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rlrun import outputs
 from rlrun.cli.options import (
-    ROBOTS,
     add_export_options,
-    check_writable,
     export_options,
     tell_notes,
     whole,
-    write_json,
 )
 from rlrun.errors import InputError, bad_input, nearest
+from rlrun.outputs import write_json
+from rlrun.robots import ROBOTS
 from rlrun.validation.findings import CONVENTIONS
 
 if TYPE_CHECKING:
@@ -87,8 +87,9 @@ def run(args: argparse.Namespace) -> int:
 def _check_arguments(args: argparse.Namespace, waived: list[str]) -> None:
     from rlrun.exports.write import check_unused
 
-    check_writable(args.json, "--json", args.scene)
-    check_writable(args.report, "--report", args.scene, args.json)
+    outputs.check_distinct({"--json": args.json, "--report": args.report, "--fix": args.fix})
+    outputs.check_replaceable(args.json, "--json", outputs.VERDICT_JSON)
+    outputs.check_replaceable(args.report, "--report", outputs.REPORT)
     for rule in waived:
         if rule not in CONVENTIONS:
             expected = f"a rule of convention: {', '.join(CONVENTIONS)}"

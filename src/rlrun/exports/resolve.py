@@ -154,7 +154,7 @@ def _channels(raw: RawSettings, settings: Settings) -> dict[str, Channel]:
     channels = {}
     for name, command in settings.named_commands.items():
         key = f"named_commands.{name}"
-        if name in ("velocity", "state", "self"):  # arguments of `Policy.step`
+        if name in ("velocity", "state", "self", "tick"):  # of `Policy.step`, or of a recording
             raise raw.error(key, "a name that is taken", "another", "rename the command")
         width = len(command.default)
         if not width or not {len(command.low), len(command.high)} <= {1, width}:

@@ -1,1 +1,1 @@
-"""States and transitions: events in, a joint command out, no I/O."""
+"""States and transitions: events in, a joint command and notices out, and no I/O."""

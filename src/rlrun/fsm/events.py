@@ -41,3 +41,6 @@ class Event(IntFlag):
 
 NO_EVENTS = Event(0)
 SKILL_EVENTS = tuple(Event[f"SKILL_{number}"] for number in range(1, 8))
+GET_DOWN_EVENTS = Event.GET_DOWN | Event.GET_DOWN_HELD
+# All that ask for a state, but for the stop.
+REQUESTS = GET_DOWN_EVENTS | Event.GET_UP | Event.LOCOMOTION | sum(SKILL_EVENTS)

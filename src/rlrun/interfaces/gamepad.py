@@ -26,14 +26,15 @@ def read_sdl_layout(
 ) -> OperatorInput | None:
     """Axes run from -1 to 1: right, down and a pulled trigger are positive."""
     held = sum(bit for bit, down in zip(SDL_BUTTONS, buttons, strict=False) if down)
-    held |= L2 * (axes[4] > 0.5) | R2 * (axes[5] > 0.5)
+    held += sum(bit for bit, pulled in ((L2, axes[4]), (R2, axes[5])) if pulled > 0.5)
     return pad.read(now, held, -axes[1], -axes[0], -axes[2])
 
 
 class Gamepads:
-    """Pads may come and go at any time."""
+    """Pads may come and go at any time. SDL is set up through the environment until `close`."""
 
     def __init__(self, say: Callable[[str], None]) -> None:
+        self._environment = {name: os.environ.get(name) for name in _SDL_SETTINGS}
         os.environ.update(_SDL_SETTINGS)
         import pygame
         from pygame._sdl2 import controller
@@ -41,7 +42,9 @@ class Gamepads:
         pygame.display.init()
         pygame.joystick.init()
         controller.init()
-        self._pygame, self._controller, self._say = pygame, controller, say
+        self._pygame = pygame
+        self._controller = controller
+        self._say = say
         self._pads: dict[int, tuple[Any, Pad]] = {}  # by SDL's instance id
         for index in range(pygame.joystick.get_count()):
             self._plug_in(index)
@@ -53,7 +56,7 @@ class Gamepads:
 
     def poll(self, now: float) -> list[OperatorInput]:
         pygame = self._pygame
-        readings, tapped = [], set()
+        inputs, tapped = [], set()
         for event in pygame.event.get():
             if event.type == pygame.CONTROLLERBUTTONDOWN:  # it may be up again by now
                 tapped.add((event.instance_id, event.button))
@@ -61,20 +64,24 @@ class Gamepads:
                 self._plug_in(event.device_index)
             elif event.type == pygame.JOYDEVICEREMOVED and event.instance_id in self._pads:
                 _, pad = self._pads.pop(event.instance_id)
-                readings.append(pad.read(now, 0, 0.0, 0.0, 0.0))
+                inputs.append(pad.read(now, 0, 0.0, 0.0, 0.0))
                 self._say("gamepad unplugged")
         for instance, (device, pad) in self._pads.items():
             buttons = [
                 device.get_button(n) or (instance, n) in tapped for n in range(len(SDL_BUTTONS))
             ]
             axes = [device.get_axis(n) / _FULL_SCALE for n in range(SDL_AXES)]
-            readings.append(read_sdl_layout(pad, now, buttons, axes))
-        return [reading for reading in readings if reading]
+            inputs.append(read_sdl_layout(pad, now, buttons, axes))
+        return [given for given in inputs if given]
 
     def close(self) -> None:
         self._pads.clear()
         self._controller.quit()  # which `pygame.quit` forgets the second time
         self._pygame.quit()
+        for name, value in self._environment.items():
+            os.environ.pop(name, None)
+            if value is not None:
+                os.environ[name] = value
 
     def _plug_in(self, index: int) -> None:
         try:

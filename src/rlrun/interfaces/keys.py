@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from rlrun.fsm.events import SKILL_EVENTS, Event
 from rlrun.fsm.skills import Skills
 from rlrun.runtime.mux import OperatorInput
-from rlrun.runtime.pad import SKILL_CHORDS
+from rlrun.runtime.pad import chords
 
 TWICE_S = 2.0
 _BINDINGS = {
@@ -31,14 +31,18 @@ _BINDINGS = {
     "]": Event.GANTRY_UP,
     "[": Event.GANTRY_DOWN,
 }
+_LABELS = {" ": "Space", "\n": "Enter"}
 
 
 class Keys:
+    """One keyboard."""
+
     def __init__(self) -> None:
         self._get_down_at = -math.inf
 
     def read(self, now: float, typed: Iterable[str]) -> list[OperatorInput]:
-        readings = []
+        """`typed` are characters, and `now` is in s."""
+        inputs = []
         for key in typed:
             event = _BINDINGS.get(key.lower())
             if event is Event.GET_DOWN:
@@ -46,21 +50,28 @@ class Keys:
                     event = Event.GET_DOWN_HELD
                 self._get_down_at = now
             if event:
-                readings.append(OperatorInput(event))
-        return readings
+                inputs.append(OperatorInput(event))
+        return inputs
 
 
 def bindings(skills: Skills, hardware: bool) -> list[tuple[str, str, str]]:
     """What, key and pad button, for showing."""
-    rows = [("get up", "0", "A"), ("locomotion", "1", "RB+Up")]
-    rows += [(skill.name, str(n + 2), SKILL_CHORDS[n]) for n, skill in enumerate(skills.skills)]
+
+    def row(what: str, *events: Event) -> tuple[str, str, str]:
+        keys = (key for event in events for key, given in _BINDINGS.items() if given is event)
+        return what, " ".join(_LABELS.get(key, key.upper()) for key in keys), chords(events[0])
+
+    rows = [row("get up", Event.GET_UP), row("locomotion", Event.LOCOMOTION)]
+    rows += [row(skill.name, skills.requests[skill.name]) for skill in skills.skills]
+    what, key, button = row("get down", Event.GET_DOWN)
     rows += [
-        ("get down", "9 twice", "hold B") if hardware else ("get down", "9", "B"),
-        ("STOP (go limp)", "P", "LB+X, LB+RB, L2+B"),
+        (what, f"{key} twice", f"hold {button}") if hardware else (what, key, button),
+        row("STOP (go limp)", Event.STOP),
         ("walk and turn", "W/S A/D Q/E", "sticks"),
-        ("stand still", "Space", ""),
-        ("navigation mode", "N", "X"),
+        row("stand still", Event.HALT),
+        row("navigation mode", Event.NAVIGATION),
     ]
-    if not hardware:
-        rows += [("reset", "R", "RB+Y"), ("pause", "Enter", "RB+X"), ("gantry down, up", "[ ]", "")]
-    return [*rows, ("quit", "Ctrl-C", "")]
+    if hardware:
+        return [*rows, row("confirm", Event.CONFIRM)]
+    rows += [row("reset", Event.RESET), row("pause", Event.PAUSE)]
+    return [*rows, row("gantry down, up", Event.GANTRY_DOWN, Event.GANTRY_UP)]

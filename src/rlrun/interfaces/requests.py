@@ -1,14 +1,17 @@
-"""Requests by name, each answered with what the frames then show: done, or why not."""
+"""Requests by name from ROS or the browser, each answered by what the ticks then show."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rlrun.fsm.events import NO_EVENTS, Event
-from rlrun.fsm.skills import GET_DOWN, PASSIVE, Skills
+from rlrun.fsm.notices import Kind, Notice
+from rlrun.fsm.skills import PASSIVE
+from rlrun.robots.state import Array
 from rlrun.runtime.mux import SILENCE_S
+from rlrun.runtime.operator_io import OperatorIO
 from rlrun.runtime.records import TickRecord, text
 
 PATIENCE_S = 10.0  # taking control is the slowest
@@ -27,11 +30,11 @@ class Requests:
     """`answer` gets the ticket, whether it succeeded, and a reason."""
 
     def __init__(
-        self, skills: Skills, hardware: bool, answer: Callable[[int, bool, str], None]
+        self, io: OperatorIO, hardware: bool, answer: Callable[[int, bool, str], None]
     ) -> None:
-        self._names, self._answer = skills.state_names, answer
-        self._events = skills.requests | {
-            GET_DOWN: Event.GET_DOWN_HELD,  # asking by name is as deliberate as holding B
+        self._io = io
+        self._answer = answer
+        self._events = io.skills.requests | {
             "stop": Event.STOP,
             "confirm": Event.CONFIRM,
             "navigation on": Event.NAVIGATION,
@@ -41,61 +44,75 @@ class Requests:
             self._events["reset"] = Event.RESET
         self._pending: list[_Pending] = []
         self._in_control = not hardware
-        self._state, self._navigating = PASSIVE, False
+        self._state = PASSIVE
+        self._navigating = False
 
     def ask(self, ticket: int, name: str, asked_at: float) -> Event:
-        """`asked_at` is on the monotonic clock."""
+        """The event to give the next tick, if any. `asked_at` is on the monotonic clock."""
         event = self._events[name]
-        if event is Event.STOP and not self._in_control:
+        if not self._in_control and event is Event.STOP:
             self._answer(ticket, True, "cancelled before taking control")
-            return event
-        if event is Event.CONFIRM and self._in_control:
-            self._answer(ticket, False, "there is nothing to confirm")
-        elif event is not Event.CONFIRM and not self._in_control:
-            self._answer(ticket, False, "rlrun is not in control yet: confirm first")
-        elif time.monotonic() - asked_at > SILENCE_S and not event & (Event.STOP | Event.CONFIRM):
-            self._answer(ticket, False, "rlrun was held up, and it may no longer be meant")
-        elif event is Event.NAVIGATION and any(p.event is event for p in self._pending):
-            self._answer(ticket, False, "navigation mode is being switched: ask again")
+        elif not self._in_control and event is Event.CONFIRM:
+            self._pending.append(_Pending(ticket, name, event, asked_at + PATIENCE_S))
+            return NO_EVENTS  # `confirmation` gives it
+        elif refusal := self._refusal(event, asked_at):
+            self._answer(ticket, False, refusal)
+            return NO_EVENTS
+        elif event is Event.CONFIRM:
+            self._answer(ticket, True, "confirmed")
         elif event is Event.NAVIGATION and self._reached(name):  # the event only toggles
             self._answer(ticket, True, name)
+            return NO_EVENTS
         else:
             self._pending.append(_Pending(ticket, name, event, asked_at + PATIENCE_S))
-            return event & ~Event.CONFIRM  # which `standing` gives
-        return NO_EVENTS
+        return event
 
-    def follow(self, frames: TickRecord) -> None:
-        """Take every frame, in order."""
+    def _refusal(self, event: Event, asked_at: float) -> str | None:
+        if not self._in_control:
+            return "rlrun is not in control yet: confirm first"
+        if event is Event.CONFIRM and not self._io.question:
+            return "there is nothing to confirm"
+        if time.monotonic() - asked_at > SILENCE_S and event is not Event.STOP:
+            return "rlrun was held up, and it may no longer be meant: ask again"
+        if event is Event.NAVIGATION and any(each.event is event for each in self._pending):
+            return "navigation mode is being switched: ask again"
+        return None
+
+    def follow(self, records: Array, notices: Sequence[Notice]) -> None:
+        """Take every tick in order, with its notices."""
         self._in_control = True
-        for frame in frames if self._pending else frames[-1:]:
-            self._state, self._navigating = self._names[frame["state"]], bool(frame["navigating"])
+        refusals = {(n.tick, n.subject): str(n) for n in notices if n.kind is Kind.REFUSED}
+        for record in records if self._pending else records[-1:]:
+            self._state = self._io.skills.state_names[record["state"]]
+            self._navigating = bool(record["navigating"])
             for request in tuple(self._pending):
-                if verdict := self._verdict(request, frame):
+                refusal = refusals.get((record["tick"], request.name))
+                if verdict := self._verdict(request, record, refusal):
                     self._settle(request, *verdict)
 
-    def standing(self) -> Event:
-        """Give up on overdue requests. A confirmation stands while its caller waits for it."""
+    def confirmation(self) -> Event:
+        """Give up on overdue requests. Confirming the takeover counts while its caller waits."""
         for request in tuple(self._pending):
             if time.monotonic() > request.deadline:
                 self._settle(request, False, f"{request.name} did not happen in {PATIENCE_S:g} s")
-        return Event.CONFIRM if any(p.name == "confirm" for p in self._pending) else NO_EVENTS
+        return Event.CONFIRM if any(p.event is Event.CONFIRM for p in self._pending) else NO_EVENTS
 
-    def _verdict(self, request: _Pending, frame: TickRecord) -> tuple[bool, str] | None:
+    def _verdict(
+        self, request: _Pending, record: TickRecord, refusal: str | None
+    ) -> tuple[bool, str] | None:
         if request.event is Event.CONFIRM:
             return True, "in control, and passive"
-        request.taken |= bool(frame["events"] & request.event)
+        request.taken |= bool(record["events"] & request.event)
         if not request.taken:
             return None
-        if (message := text(frame["message"])).startswith(f"{request.name} refused: "):
-            return False, message
+        if refusal:
+            return False, refusal
         if self._reached(request.name):
             return True, request.name if request.event is Event.NAVIGATION else self._state
-        if frame["events"] & Event.STOP:
+        if record["events"] & Event.STOP:
             return False, "a stop came first"
-        if frame["events"] & Event.UNATTENDED:
-            return False, "no input is left that could stop the robot"
-        if frame["fault"] and request.event is not Event.GET_UP:  # whose refusal says more
-            return False, f"fault: {text(frame['fault'])}"
+        if record["fault"] and request.event is not Event.GET_UP:  # whose refusal says more
+            return False, f"fault: {text(record['fault'])}"
         return None
 
     def _reached(self, name: str) -> bool:

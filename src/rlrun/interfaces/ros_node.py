@@ -26,10 +26,9 @@ from std_srvs.srv import SetBool, Trigger
 from rlrun.child import Message, Parent
 
 WAITING = "waiting"  # the state until rlrun is in control
-IMU_FRAME = "imu_in_pelvis"  # as in Unitree's URDF
 _BEAT_S = 0.2
 _STALE_S = 1.0
-_ANSWER_S = 15.0  # longer than the desk's own patience: for when that is held up
+_ANSWER_S = 15.0  # longer than rlrun's own patience: for when that is held up
 _SLOW = 0.9  # of the loop's rate
 _LEGAL_NAME = re.compile(r"[A-Za-z](_?[A-Za-z0-9])*")
 _OK, _WARN, _ERROR, _STALE = (
@@ -132,7 +131,7 @@ class Bridge:
             joints.effort = frame["tau"]
         imu = Imu()  # a covariance of zeros means unknown
         imu.header.stamp = joints.header.stamp = self._node.get_clock().now().to_msg()
-        imu.header.frame_id = IMU_FRAME
+        imu.header.frame_id = self._settings["imu_frame"]
         quat, gyro, accel = imu.orientation, imu.angular_velocity, imu.linear_acceleration
         quat.w, quat.x, quat.y, quat.z = frame["quat"]
         gyro.x, gyro.y, gyro.z = frame["gyro"]
@@ -161,6 +160,10 @@ class Bridge:
                     warm.append(joint)
             summary = f"warm: {', '.join(warm)}" if warm else "cool"
             reports["motors"] = (_WARN if warm else _OK, summary, values)
+        if "battery" in health:
+            low = health["battery"] < self._settings["low_battery"]
+            values = {"charge (%)": f"{health['battery']:.0f}"}
+            reports["battery"] = (_WARN, "low", values) if low else (_OK, "charged", values)
 
         stale = time.monotonic() - self._frame_at > _STALE_S
         array = DiagnosticArray()

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlrun.errors import bad_input, nearest
-from rlrun.fsm.events import NO_EVENTS, Event
+from rlrun.errors import Refused, bad_input, nearest
+from rlrun.fsm.events import Event
 from rlrun.fsm.machine import RAMP_S
-from rlrun.fsm.skills import GET_DOWN, GET_UP, PASSIVE, Skills
-from rlrun.robots.state import STILL
+from rlrun.fsm.skills import PASSIVE, Skills
+from rlrun.interfaces.sequencer import PATIENCE_S, Sequencer, Steps
 from rlrun.runtime.mux import OperatorInput
 from rlrun.runtime.operator_io import OperatorIO
 
-PATIENCE_S = 4.0  # for a requested state to begin
-_SETTLE_S = 0.3  # after get_up's ramp
 _IN_SIMULATION = {
     "reset": Event.RESET | Event.STOP,
     "gantry_up": Event.GANTRY_UP,
@@ -29,27 +26,30 @@ _DONE = OperatorInput(Event.QUIT)
 
 @dataclass(frozen=True)
 class Line:
+    """Its first word, the state that `until` names, and its numbers."""
+
     word: str
     state: str = ""
     numbers: tuple[float, ...] = ()
 
 
 def demo(skills: Skills) -> list[Line]:
-    walk = "velocity 0.5 0 0\nwait 3\nvelocity 0.3 0 0.7\nwait 2.5\nvelocity 0 0.3 0\nwait 1.5\n"
-    dances = "".join(
-        f"{skill.name}\n"
-        + ("until locomotion\n" if skill.policy.spec.steps else f"{walk}locomotion\n")
-        for skill in skills.skills
-    )
-    back = "wait 1\nvelocity -0.3 0 0\nwait 2\nget_down\nuntil passive\nwait 0.3"
-    return parse_script(
-        f"wait 0.5\nget_up\nlocomotion\nwait 1\n{walk}{dances}{back}", "--demo", skills
-    )
+    """Get up, walk, play every skill, and get down."""
+    walk = ["velocity 0.5 0 0", "wait 3", "velocity 0.3 0 0.7", "wait 2.5"]
+    walk += ["velocity 0 0.3 0", "wait 1.5"]
+    lines = ["wait 0.5", "get_up", "locomotion", "wait 1", *walk]
+    for skill in skills.skills:
+        lines += (
+            [skill.name, "until locomotion"] if skill.steps else [skill.name, *walk, "locomotion"]
+        )
+    lines += ["wait 1", "velocity -0.3 0 0", "wait 2", "get_down", "until passive", "wait 0.3"]
+    return parse_script("\n".join(lines), "--demo", skills)
 
 
 def parse_script(
     source: str, origin: Path | str, skills: Skills, hardware: bool = False
 ) -> list[Line]:
+    """Raises InputError for the first line that is not understood. `origin` names the text."""
     forms = {"wait": "wait SECONDS", "velocity": "velocity VX VY YAW_RATE", "until": "until STATE"}
     forms |= {
         word: word
@@ -70,10 +70,8 @@ def parse_script(
             if not math.isfinite(sum(numbers)) or (word == "wait" and numbers[0] < 0):
                 raise ValueError
         except (KeyError, ValueError):
-            expected, fix = (
-                ", ".join(forms.values()),
-                f"did you mean `{forms[nearest(word, forms)]}`?",
-            )
+            expected = ", ".join(forms.values())
+            fix = f"did you mean `{forms[nearest(word, forms)]}`?"
             raise bad_input(
                 origin, f"line {number}", found=repr(written), expected=expected, fix=fix
             ) from None
@@ -81,83 +79,64 @@ def parse_script(
     return lines
 
 
-class Script:
+class Script(Sequencer):
     """An input that ends the run when it is done, unless that would drop a real robot.
 
     It never overrules anybody: a person's request ends it and leaves them in control.
     """
 
-    can_stop = False
-
     def __init__(self, lines: list[Line], io: OperatorIO, hardware: bool) -> None:
-        self._io, self._skills, self._hardware = io, io.skills, hardware
-        self._now = 0.0
-        self._velocity = STILL
-        self._asked = NO_EVENTS  # and not yet seen to have reached the tick
-        self._playing: Iterator[OperatorInput | None] | None = self._play(lines)
+        super().__init__(io, hardware)
+        self._playing: Steps | None = self._play(lines)
         self.failure: str | None = None  # why it was given up
 
     def poll(self, now: float) -> list[OperatorInput]:
-        io, self._now = self._io, now
-        if self._playing and io.events:
-            if io.events & ~self._asked & ~_HARMLESS:
-                return self._hand_over()
-            self._asked, io.events = self._asked & ~io.events, NO_EVENTS
+        """What it has to say at `now` s on the run's clock."""
+        self._now = now
         if not self._playing:
             return []
-        if io.first_fault:
+        if self._from_others & ~_HARMLESS:
+            return self._hand_over()
+        if self._io.first_fault:
             return [_DONE]
-        reading = _DONE if self.failure else next(self._playing, _DONE)
-        if reading is _DONE:
-            return self._hand_over() if self._hardware and io.states[-1] != PASSIVE else [_DONE]
-        if reading:
-            self._asked |= reading.events
-            return [reading]
-        return [] if self._velocity == STILL else [OperatorInput(velocity=self._velocity)]
+        try:
+            return self._send(next(self._playing))
+        except StopIteration:
+            pass
+        except Refused as refusal:
+            self.failure = str(refusal)
+        return self._hand_over() if self._hardware and self._io.states[-1] != PASSIVE else [_DONE]
 
     def close(self) -> None:
+        """Play no more."""
+        super().close()
         self._playing = None
 
     def _hand_over(self) -> list[OperatorInput]:
         self.close()
         self._io.say("the script has ended: you are in control")
-        return [OperatorInput(velocity=STILL)]
+        return [self._input()]
 
-    def _play(self, lines: list[Line]) -> Iterator[OperatorInput | None]:
+    def _play(self, lines: list[Line]) -> Steps:
         for line in lines:
             if line.word == "wait":
                 yield from self._wait(line.numbers[0])
             elif line.word == "velocity":
-                self._velocity = line.numbers[0], line.numbers[1], line.numbers[2]
-                yield OperatorInput(velocity=self._velocity)
+                vx, vy, wz = line.numbers
+                self._held = self._input()._replace(velocity=(vx, vy, wz))
+                yield self._held
             elif line.word == "until":
-                yield from self._await(line.state, self._longest_state())
+                yield from self._until(line.state)
             elif line.word in _EVENTS:
                 yield OperatorInput(_EVENTS[line.word])
             else:
                 yield from self._request(PASSIVE if line.word == "stop" else line.word)
 
-    def _request(self, state: str) -> Iterator[OperatorInput | None]:
-        self._velocity = STILL
-        event = Event.GET_DOWN_HELD if state == GET_DOWN else self._skills.requests[state]
-        yield OperatorInput(event, STILL)
-        yield from self._await(state, PATIENCE_S)
-        if state == GET_UP:
-            yield from self._wait(RAMP_S + _SETTLE_S)
-
-    def _wait(self, seconds: float) -> Iterator[None]:
-        end = self._now + seconds - 1e-9
-        while self._now < end:
-            yield None
-
-    def _await(self, state: str, patience: float) -> Iterator[None]:
+    def _until(self, state: str) -> Steps:
+        lengths = [skill.spec.duration for skill in self._skills.all if skill.steps]
+        patience = PATIENCE_S + 2 * max([RAMP_S, *lengths])  # gaps make a state take longer
         end = self._now + patience
         while self._io.states[-1] != state:
             if self._now > end:
-                self.failure = f"{state} did not begin"
+                raise Refused(f"{state} did not begin within {patience:.0f} s")
             yield None
-
-    def _longest_state(self) -> float:
-        return PATIENCE_S + max(
-            RAMP_S, *(s.spec.duration if s.policy.spec.steps else 0 for s in self._skills.all)
-        )

@@ -1,4 +1,4 @@
-"""The desk's end of the browser view and of the ROS node: frames go out, readings come in."""
+"""This end of the browser view and of the ROS node: ticks go out, and inputs come in."""
 
 from __future__ import annotations
 
@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.child import Child, Message
+from rlrun.child import Channel, Message
 from rlrun.fsm.events import Event
+from rlrun.fsm.notices import Notice
 from rlrun.interfaces.gamepad import SDL_AXES, read_sdl_layout
 from rlrun.interfaces.requests import Requests
+from rlrun.policy.commands import VELOCITY
+from rlrun.robots import g1
 from rlrun.robots.state import Array
-from rlrun.runtime.guards import WARM
-from rlrun.runtime.mux import SILENCE_S, OperatorInput
+from rlrun.runtime.mux import SILENCE_S, OperatorInput, Source
 from rlrun.runtime.operator_io import OperatorIO
 from rlrun.runtime.pad import Pad
 from rlrun.runtime.records import TickRecord, text
@@ -29,7 +31,7 @@ _SDL_BUTTON_COUNTS = (15, 21)  # before and since SDL 2.0.14
 
 
 class SubprocessInterface(ABC):
-    """An input, a display and, to see each refusal and each tick's latency, a recorder."""
+    """An input, a display and, to see each tick's latency, a recorder."""
 
     module: str
 
@@ -41,34 +43,42 @@ class SubprocessInterface(ABC):
         settings: Message,
         **options: Any,
     ) -> None:
-        skills, self._say, self._hardware = io.skills, io.say, hardware
+        skills = io.skills
+        self._say = io.say
+        self._hardware = hardware
+        velocity = skills.locomotion.channels.get(VELOCITY)
         self._names = skills.state_names
-        self._requests = Requests(skills, hardware, self._answer)
+        self._requests = Requests(io, hardware, self._answer)
         self._attended_at = self._health_since = -math.inf
         self._latencies: list[float] = []
         facts = {
             "robot": skills.robot.name,
             "joints": skills.robot.joint_names,
             "skills": [skill.name for skill in skills.skills],
-            "ranges": skills.locomotion.velocity_ranges,
+            "ranges": velocity and list(zip(velocity.low, velocity.high, strict=True)),
             "rate": 1 / skills.robot.dt,
-            "warm": WARM.tolist(),
+            "low_battery": g1.LOW_BATTERY,
+            "warm": g1.WARM,
+            "imu_frame": g1.IMU_FRAME,
             "hardware": hardware,
         }
-        self._child = Child(python, f"{__package__}.{self.module}", facts | settings, **options)
+        self._child = Channel(python, f"{__package__}.{self.module}", facts | settings, **options)
         self.close = self._child.close
         for parts in (io.inputs, io.displays, io.recorders):
             parts.append(self)
 
     def await_ready(self) -> None:
+        """Raises Ended if the process does not start."""
         self._child.await_ready(_START_S)
 
     @property
     def can_stop(self) -> bool:
+        """Whether the process has lately said that somebody could stop the robot through it."""
         return time.monotonic() - self._attended_at < HEARD_S
 
     def poll(self, now: float) -> list[OperatorInput]:
-        readings = []
+        """What the process has sent since the last call."""
+        inputs = []
         for message in self._child.receive():
             if "attended" in message:
                 self._attended_at = message["at"] if message["attended"] else -math.inf
@@ -76,43 +86,47 @@ class SubprocessInterface(ABC):
                 continue
             elif "request" in message:
                 event = self._requests.ask(message["ticket"], message["request"], message["at"])
-                readings.append(OperatorInput(event))
-            elif (reading := self._read(now, message)) and (
-                time.monotonic() - message["at"] < SILENCE_S or Event.STOP in reading.events
+                inputs.append(OperatorInput(event))
+            elif (given := self._read(now, message)) and (
+                time.monotonic() - message["at"] < SILENCE_S or Event.STOP in given.events
             ):
-                readings.append(reading)
-        if standing := self._requests.standing():
-            readings.append(OperatorInput(standing))
+                inputs.append(given)
+        if confirmation := self._requests.confirmation():
+            inputs.append(OperatorInput(confirmation))
         # The loop gets only the newest of each kind, however fast a peer publishes.
-        newest: dict[tuple[Event, bool], OperatorInput] = {}
-        for reading in reversed(readings):
-            newest.setdefault((reading.events, reading.navigation), reading)
+        newest: dict[tuple[Event, Source], OperatorInput] = {}
+        for given in reversed(inputs):
+            newest.setdefault((given.events, given.source), given)
         return [*reversed(newest.values())]
 
-    def write(self, frames: Array) -> None:
-        if not len(frames):
+    def follow(self, records: Array, notices: Sequence[Notice]) -> None:
+        """Answer requests, pass notices on, and now and then send the loop's health."""
+        for notice in notices:
+            self._child.send({"message": str(notice)})
+        if not len(records):
             return
-        self._requests.follow(frames)
-        for message in frames["message"][frames["message"] != b""]:
-            self._child.send({"message": text(message)})
-        self._latencies += frames["latency"].tolist()
+        self._requests.follow(records, notices)
+        self._latencies += records["latency"].tolist()
         now = time.monotonic()
         if (elapsed := now - self._health_since) >= _HEALTH_EVERY_S:
             if elapsed < math.inf:
-                self._child.send({"health": self._health(frames[-1], elapsed)})
+                self._child.send({"health": self._health(records[-1], elapsed)})
             self._health_since, self._latencies = now, []
 
-    def show(self, frame: TickRecord) -> None:
-        shown = {name: frame[name].tolist() for name in _FIELDS}
-        shown["state"], shown["fault"] = self._names[frame["state"]], text(frame["fault"])
-        shown["navigating"] = bool(frame["navigating"])
+    def show(self, record: TickRecord) -> None:
+        """Send the newest tick."""
+        shown = {name: record[name].tolist() for name in _FIELDS}
+        shown["state"], shown["fault"] = self._names[record["state"]], text(record["fault"])
+        shown["navigating"] = bool(record["navigating"])
         self._child.send({"frame": shown})
 
-    def _health(self, frame: TickRecord, elapsed: float) -> Message:
+    def _health(self, record: TickRecord, elapsed: float) -> Message:
         health = {"rate": len(self._latencies) / elapsed}
         if self._hardware:  # a simulation has neither latency nor temperatures
             health["latency"] = np.percentile(self._latencies, (50, 100)).tolist()
-            health["temperature"] = frame["temperature"].tolist()
+            health["temperature"] = record["temperature"].T.tolist()
+            if not math.isnan(record["battery"]):
+                health["battery"] = float(record["battery"])
         return health
 
     def _answer(self, ticket: int, success: bool, reason: str) -> None:
@@ -139,12 +153,16 @@ class Browser(SubprocessInterface):
 
 
 class ROS(SubprocessInterface):
+    """Its /cmd_vel is a planner's, and its /joy a gamepad."""
+
     module = "ros_node"
-    _pad, _pad_heard_at, _told = Pad(), -math.inf, False
+    _pad: Pad
+    _pad_heard_at = -math.inf
+    _told = False
 
     def _read(self, now: float, message: Message) -> OperatorInput | None:
         if "velocity" in message:
-            return OperatorInput(velocity=tuple(message["velocity"]), navigation=True)
+            return OperatorInput(velocity=tuple(message["velocity"]), source=Source.PLANNER)
         buttons, axes = message["buttons"], message["axes"]
         if len(axes) != SDL_AXES or len(buttons) not in _SDL_BUTTON_COUNTS:
             if not self._told:

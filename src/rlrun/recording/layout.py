@@ -1,4 +1,4 @@
-"""The layout of a recorded run in MCAP, format version 1. docs/recording.md describes it.
+"""The layout of a recorded run in MCAP. docs/recording.md describes it.
 
 Numbers are ROS 2 messages (CDR) of fixed size, which viewers decode from the schema in the file and
 which are, byte for byte, numpy records. A change to these layouts needs a new version.
@@ -6,48 +6,57 @@ which are, byte for byte, numpy records. A change to these layouts needs a new v
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-FORMAT_VERSION = 1
-TICK, POLICY, LOG = "/tick", "/policy", "/log"
+from rlrun.runtime.records import FIELDS
+
+FORMAT_VERSION = 2
+TICK, POLICY, COMMANDS, LOG = "/tick", "/policy", "/commands", "/log"
 ABOUT = "rlrun"  # the metadata record
 CDR_HEADER = b"\x00\x01\x00\x00"  # little-endian
+_TEXT = {"type": "string"}
+_NOTICE = {"type": "object", "properties": dict.fromkeys(("kind", "subject", "text"), _TEXT)}
 LOG_SCHEMA = {
     "type": "object",
     "properties": {
         "tick": {"type": "integer"},
-        "events": {"type": "array", "items": {"type": "string"}},
-        **{name: {"type": "string"} for name in ("problem", "fault", "message")},
+        "events": {"type": "array", "items": _TEXT},
+        **dict.fromkeys(("problem", "fault", "message"), _TEXT),
+        "notices": {"type": "array", "items": _NOTICE},
     },
 }
-COMMAND_FIELDS = ("q_target", "dq_target", "tau_target", "kp", "kd")
-_ROS_TYPES = {"<i8": "int64", "<f8": "float64", "<f4": "float32", "<u4": "uint32", "<i4": "int32"}
+_ROS_TYPES = {
+    "<i8": "int64",
+    "<f8": "float64",
+    "<f4": "float32",
+    "<u4": "uint32",
+    "<i4": "int32",
+    "|i1": "int8",
+}
 
 
-def tick_dtype(joints: int) -> np.dtype[Any]:
-    """Wider fields come first, so that CDR needs no padding."""
+def tick_dtype(joints: int, version: int = FORMAT_VERSION) -> np.dtype[Any]:
+    """A /tick message in that format. Each row of a field is a field of its own."""
     return np.dtype(
         [
-            ("tick", "<i8"),
-            ("time", "<f8"),
-            *((name, "<f8", joints) for name in ("q", "dq", "tau")),
-            ("quat", "<f8", 4),
-            *((name, "<f8", 3) for name in ("gyro", "accel", "lin_vel", "torso_pos", "velocity")),
-            *((name, "<f4", joints) for name in (*COMMAND_FIELDS, "casing", "winding")),
-            ("motor_error", "<u4", joints),
-            ("root_pos", "<f4", 3),
-            ("latency", "<f4"),
-            ("progress", "<f4"),
-            ("state", "<i4"),
-            ("step", "<i4"),
+            (name, field.type, field.shape(joints))
+            for field in FIELDS
+            if field.since <= version
+            for name in field.rows or [field.name]
         ]
     )
 
 
+def commands_dtype(widths: Mapping[str, int]) -> np.dtype[Any]:
+    """A /commands message: every named vector, from that tick until the next message."""
+    return np.dtype([("tick", "<i8"), *((name, "<f8", (width,)) for name, width in widths.items())])
+
+
 def policy_dtype(observations: int, actions: int) -> np.dtype[Any]:
+    """A /policy message."""
     return np.dtype(
         [("tick", "<i8"), ("observation", "<f4", (observations,)), ("action", "<f4", (actions,))]
     )

@@ -18,9 +18,12 @@ from mcap.stream_reader import StreamReader
 from rlrun.errors import InputError, bad_input
 from rlrun.files import MEGABYTE, check_file
 from rlrun.fsm.skills import LOCOMOTION
+from rlrun.outputs import whole
+from rlrun.policy.commands import Commands
 from rlrun.recording import layout
 from rlrun.robots.robot import load_robot
 from rlrun.robots.state import Array
+from rlrun.runtime.records import FIELDS
 
 MAX_RECORDING_BYTES = 100_000 * MEGABYTE
 _MAX_RECORD_BYTES = 600 * MEGABYTE  # the largest network, as an attachment
@@ -30,12 +33,17 @@ _BATCH = 2000  # ticks
 
 @dataclass(frozen=True)
 class Batch:
-    ticks: Array  # of recording.tick_dtype
-    steps: dict[int, Any]  # by tick, of recording.policy_dtype
-    log: dict[int, dict[str, Any]]  # by tick, as in recording.LOG_SCHEMA
+    """Consecutive ticks, and the other topics' messages about them."""
+
+    ticks: Array  # of layout.tick_dtype
+    steps: dict[int, Any]  # by tick, of layout.policy_dtype
+    commands: dict[int, Commands]  # by the tick from which they hold
+    log: dict[int, dict[str, Any]]  # by tick, as in layout.LOG_SCHEMA
 
 
 class Recording:
+    """A file of any format version. Raises InputError if it is not one."""
+
     def __init__(self, path: Path) -> None:
         check_file(path, MAX_RECORDING_BYTES)
         self.path = path
@@ -46,10 +54,9 @@ class Recording:
             if not first or first.name != layout.ABOUT:
                 raise ValueError("an MCAP file that rlrun did not write")
             self.about = {key: json.loads(value) for key, value in first.metadata.items()}
-            if self.about["format_version"] != layout.FORMAT_VERSION:
-                raise ValueError(
-                    f"format version {self.about['format_version']}, from a later rlrun"
-                )
+            self.version = self.about["format_version"]
+            if self.version not in range(1, layout.FORMAT_VERSION + 1):
+                raise ValueError(f"format version {self.version}, from a later rlrun")
             self.robot = load_robot(self.about["robot"])
             self.states: list[str] = [str(name) for name in self.about["states"]]
             self.policies = self.states[self.states.index(LOCOMOTION) :]
@@ -57,23 +64,23 @@ class Recording:
             self._policy_dtype = layout.policy_dtype(
                 self.about["observations"], self.about["actions"]
             )
-        except (KeyError, TypeError, ValueError) as error:
+            self._commands_dtype = layout.commands_dtype(self.about.get("commands", {}))
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise self._unreadable(error) from None
 
     @property
     def description(self) -> str:
+        """The robot, where it ran, and under which rlrun."""
         where = "on hardware" if self.hardware else "in simulation"
-        skipped = ", validation skipped" * bool(self.about.get("validation_skipped"))
+        skipped = ", validation skipped" if self.about.get("validation_skipped") else ""
         return f"{self.robot.name} {where}, rlrun {self.about.get('rlrun_version')}{skipped}"
 
     def poses(self, ticks: Array) -> Array:
         """Rows of pelvis position, wxyz and joints. A real robot is drawn on the spot."""
         from rlrun.robots.kinematics import standing_root
 
-        quat, q = (
-            np.nan_to_num(ticks["quat"], posinf=0, neginf=0),
-            np.nan_to_num(ticks["q"], posinf=0, neginf=0),
-        )
+        quat = np.nan_to_num(ticks["quat"], posinf=0, neginf=0)
+        q = np.nan_to_num(ticks["q"], posinf=0, neginf=0)
         root = (
             standing_root(self.robot, quat, q)
             if self.hardware
@@ -82,10 +89,8 @@ class Recording:
         return np.hstack([root, quat, q])
 
     def _unreadable(self, error: Exception | str) -> InputError:
-        expected, fix = (
-            f"a recording of format version {layout.FORMAT_VERSION}",
-            "check the file, or upgrade rlrun",
-        )
+        expected = f"a recording of format version 1 to {layout.FORMAT_VERSION}"
+        fix = "check the file, or upgrade rlrun"
         return bad_input(
             self.path, "contents", found=str(error) or "damaged data", expected=expected, fix=fix
         )
@@ -124,11 +129,10 @@ class Recording:
                 (folder / name).write_bytes(record.data)
 
     def batches(self) -> Iterator[Batch]:
+        """The whole run, a few seconds at a time."""
         topics: dict[int, str] = {}
         found: dict[str, list[bytes]] = {
-            layout.TICK: [],
-            layout.POLICY: [],
-            layout.LOG: [],
+            topic: [] for topic in (layout.TICK, layout.POLICY, layout.COMMANDS, layout.LOG)
         }
         for record in self._records():
             if isinstance(record, Message):
@@ -137,18 +141,19 @@ class Recording:
                     yield self._batch(found)
             elif isinstance(record, Channel):
                 topics[record.id] = record.topic
-        if found[layout.TICK]:
+        if any(found.values()):
             yield self._batch(found)
 
     def write_csv(self, path: Path) -> None:
-        dtype = layout.tick_dtype(self.robot.joints)
+        """A row for every tick, with the fields of its /tick message."""
+        dtype = layout.tick_dtype(self.robot.joints, self.version)
         names = [name for name in dtype.names or () if name != "state"]
         items = {(): [""], (3,): "xyz", (4,): "wxyz", (self.robot.joints,): self.robot.joint_names}
         header = [
             f"{name}.{item}".rstrip(".") for name in names for item in items[dtype[name].shape]
         ]
         numbers = ",".join(["%.9g"] * len(header))
-        with path.open("x", encoding="utf-8", newline="") as file:
+        with whole(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerow([*header, "state"])
             for batch in self.batches():
                 rows = np.column_stack([batch.ticks[name] for name in names]).tolist()
@@ -165,11 +170,31 @@ class Recording:
             )
 
         try:
-            ticks = table(layout.TICK, layout.tick_dtype(self.robot.joints))
+            ticks = self._upgraded(
+                table(layout.TICK, layout.tick_dtype(self.robot.joints, self.version))
+            )
+            commands = table(layout.COMMANDS, self._commands_dtype)
             steps = table(layout.POLICY, self._policy_dtype)
             log = {entry["tick"]: entry for entry in map(json.loads, found[layout.LOG])}
         except (KeyError, TypeError, ValueError) as error:
             raise self._unreadable(error) from None
         for messages in found.values():
             messages.clear()
-        return Batch(ticks, dict(zip(steps["tick"].tolist(), steps, strict=True)), log)
+        by_tick = dict(zip(steps["tick"].tolist(), steps, strict=True))
+        return Batch(ticks, by_tick, {int(row["tick"]): _given(row) for row in commands}, log)
+
+    def _upgraded(self, ticks: Array) -> Array:
+        """In today's layout: what an earlier format lacks is a reading that was not given."""
+        if self.version == layout.FORMAT_VERSION:
+            return ticks
+        upgraded = np.empty(len(ticks), layout.tick_dtype(self.robot.joints))
+        for field in FIELDS:
+            for name in field.rows or [field.name]:
+                upgraded[name] = ticks[name] if field.since <= self.version else field.absent
+        return upgraded
+
+
+def _given(row: Any) -> Commands:
+    """The commands of a /commands message that were not left out."""
+    values = {name: row[name][~np.isnan(row[name])].tolist() for name in row.dtype.names[1:]}
+    return {name: tuple(numbers) for name, numbers in values.items() if numbers}

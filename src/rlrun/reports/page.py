@@ -12,6 +12,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from rlrun import __version__
+from rlrun.outputs import whole
 from rlrun.reports.animation import animation_data
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array
@@ -64,7 +65,8 @@ class Page:
         loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
         template = jinja2.Environment(loader=loader, autoescape=True).get_template("page.html")
         html = template.render(title=self._title, blocks=self._blocks, version=__version__)
-        path.write_text(html, encoding="utf-8", errors="replace")
+        with whole(path) as partial:
+            partial.write_text(html, encoding="utf-8", errors="replace")
 
 
 def _cell(value: Any) -> str:

@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from rlrun.robots.state import Array
 
 WIDTH = 9.0  # inches
-matplotlib.rcParams.update(
+# For building figures and for drawing them, as a decorator.
+styled = matplotlib.rc_context(
     {
         "font.size": 9,
         "text.parse_math": False,

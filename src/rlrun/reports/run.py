@@ -35,10 +35,16 @@ class _Summary:
 
     def add(self, batch: Batch) -> None:
         ticks = batch.ticks
+        if not len(ticks):
+            return
         self.peak_torque = np.fmax(self.peak_torque, np.fmax.reduce(np.abs(ticks["tau"])))
         self.latencies.append(ticks["latency"][ticks["step"] >= 0])
         times = dict(zip(ticks["tick"].tolist(), ticks["time"].tolist(), strict=True))
-        said = [(times.get(t, np.nan), e["message"]) for t, e in batch.log.items() if e["message"]]
+        said = [
+            (times.get(tick, ticks["time"][-1]), line)
+            for tick, entry in batch.log.items()
+            for line in entry["message"].splitlines()
+        ]
         self.messages += said[: MAX_MESSAGES - len(self.messages)]
         if not self.fault:
             faults = ((tick, entry["fault"]) for tick, entry in batch.log.items() if entry["fault"])
@@ -59,23 +65,24 @@ def _latest_step(steps: Array) -> Array:
     return steps[np.maximum.accumulate(np.where(steps >= 0, np.arange(len(steps)), 0))]
 
 
-def write_run_report(playback: Recording, skills: Skills, path: Path) -> None:
-    empty = next(playback.batches()).ticks[:0]
+@plots.styled
+def write_run_report(recording: Recording, skills: Skills, path: Path) -> None:
+    empty = next(recording.batches()).ticks[:0]
     summary = _Summary(empty, empty)
-    for batch in playback.batches():
+    for batch in recording.batches():
         summary.add(batch)
-    robot, samples = playback.robot, summary.samples
+    robot, samples = recording.robot, summary.samples
     names, time = [name.removesuffix("_joint") for name in robot.joint_names], samples["time"]
 
-    page = Page(playback.path.name)
+    page = Page(recording.path.name)
     page.text(
         f"Fault: {summary.fault}" if summary.fault else "No fault.",
         "bad" if summary.fault else "good",
     )
-    page.text(f"{playback.description}; {time[-1] - time[0]:.1f} s.", "note")
-    if playback.cut_short:
+    page.text(f"{recording.description}; {time[-1] - time[0]:.1f} s.", "note")
+    if recording.cut_short:
         page.text("The recording was not closed: the run was killed, or the disk was full.", "note")
-    _animate(page, playback, skills, summary.recent)
+    _animate(page, recording, skills, summary.recent)
     if summary.fault:
         page.heading("The last seconds before the fault")
         _plot_fault(page, summary.recent[-BEFORE_FAULT_TICKS:], names, robot.torque_limits)
@@ -96,7 +103,7 @@ def write_run_report(playback: Recording, skills: Skills, path: Path) -> None:
     bars = {"peak, share of the limit": summary.peak_torque / robot.torque_limits}
     bars["RMS, N·m"] = np.sqrt(np.mean(np.nan_to_num(samples["tau"]) ** 2, axis=0))
     page.figure(plots.bars(names, bars), "Torque by joint")
-    if playback.hardware:
+    if recording.hardware:
         _plot_hardware(page, summary, names)
     page.heading("Messages")
     page.table(("time, s", "message"), summary.messages)
@@ -114,10 +121,10 @@ def _reference(ticks: Array, skills: Skills) -> Array:
     return reference
 
 
-def _animate(page: Page, playback: Recording, skills: Skills, recent: Array) -> None:
+def _animate(page: Page, recording: Recording, skills: Skills, recent: Array) -> None:
     ticks = recent[::_ANIMATION_STRIDE]
-    if len(poses := playback.poses(ticks)):
-        captions = [playback.states[state] for state in ticks["state"]]
+    if len(poses := recording.poses(ticks)):
+        captions = [recording.states[state] for state in ticks["state"]]
         dt = _ANIMATION_STRIDE * skills.robot.dt
         page.animation(skills.robot, poses, dt, captions=captions, start=float(ticks["time"][0]))
 
@@ -143,6 +150,10 @@ def _plot_hardware(page: Page, summary: _Summary, names: list[str]) -> None:
         for part in ("casing", "winding")
     }
     page.figure(plots.lines(samples["time"], panels), "The four hottest motors")
+    if np.isfinite(samples["battery"]).any():
+        page.heading("Battery")
+        charge = {"charge, %": {"": samples["battery"]}}
+        page.figure(plots.lines(samples["time"], charge), "The battery's charge")
     page.heading("Latency")
     if (latencies := np.concatenate(summary.latencies) * 1e6).size:
         median, p99, worst = np.percentile(latencies, [50, 99, 100])

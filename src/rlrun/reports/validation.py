@@ -30,6 +30,7 @@ _JOINT_COLUMNS = {
 }
 
 
+@plots.styled
 def write_report(path: Path, result: Result, verdict: Verdict | None) -> None:
     page = Page(f"Validation of {result.get('name', result['path'])}")
     passed = result["verdict"] == "pass"
@@ -214,6 +215,7 @@ def _provenance(page: Page, result: Result) -> None:
     page.table(["joint", "rad"], rows, folded="The default pose")
 
 
+@plots.styled
 def write_comparison(path: Path, results: Sequence[Result]) -> None:
     """`results` are ranked."""
     page = Page(f"Comparison of {len(results)} exports")

@@ -13,11 +13,10 @@ import numpy as np
 
 from rlrun.errors import bad_input
 from rlrun.files import read_yaml
-from rlrun.robots import g1
+from rlrun.robots import ROBOTS, g1
 from rlrun.robots.state import Array
 
 _FOLDER = Path(__file__).parent
-ROBOTS = tuple(sorted(path.parent.name for path in _FOLDER.glob("*/base.yaml")))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +35,9 @@ class Robot:
     speed_limits: Array  # rated, rad/s
     lower_limits: Array  # rad
     upper_limits: Array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_robot, (self.name,)  # robots are compared by identity
 
     @property
     def joints(self) -> int:

@@ -8,11 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from rlrun.robots.g1 import DAMPING_KD
+
 Array = NDArray[Any]
 Velocity = tuple[float, float, float]  # forward and left in m/s, yaw rate in rad/s
 
 STILL: Velocity = (0.0, 0.0, 0.0)
-DAMPING_KD = 8.0  # N·m·s/rad
 
 
 @dataclass(slots=True)
@@ -29,11 +30,17 @@ class RobotState:
     tau: Array | None = None  # the motors' estimated torques, N·m
     temperature: Array | None = None  # [joint, (casing, winding)], °C
     motor_error: Array | None = None  # each motor's error flags; 0 is healthy
-    problem: str | None = None  # why the backend cannot vouch for this reading
+    motor_enabled: Array | None = None  # 1 for each motor that is switched on, else 0
+    battery: float | None = None  # its charge, %
+    robot_tick: int | None = None  # the robot's own clock, ms
+    gap: float = 0.0  # where this reading is too old to act on: the time since one that was not, s
+    problem: str | None = None  # why the backend cannot vouch for the robot at all
 
     def __post_init__(self) -> None:
-        self.q, self.dq = np.asarray(self.q), np.asarray(self.dq)
-        self.quat, self.gyro = np.asarray(self.quat), np.asarray(self.gyro)
+        self.q = np.asarray(self.q)
+        self.dq = np.asarray(self.dq)
+        self.quat = np.asarray(self.quat)
+        self.gyro = np.asarray(self.gyro)
 
 
 class JointCommand:
@@ -51,8 +58,10 @@ class JointCommand:
 
 
 class Backend(Protocol):
-    """A robot, real or simulated."""
+    """A robot, real, simulated or recorded. Each tick reads it once and writes to it once."""
 
-    def read(self) -> RobotState: ...
+    def read(self) -> RobotState:
+        """The newest reading. It never waits."""
 
-    def write(self, command: JointCommand) -> None: ...
+    def write(self, command: JointCommand) -> None:
+        """The motors follow this command until the next."""

@@ -1,101 +1,221 @@
-"""The one tick. Simulation, hardware, validation and replay differ only in what calls it."""
+"""From a state and an operator's input to a command: guards, requests, then the state machine."""
 
 from __future__ import annotations
 
-from collections import deque
+from typing import NamedTuple
 
-from rlrun.fsm.events import NO_EVENTS, Event
+from rlrun.fsm.events import NO_EVENTS, REQUESTS, Event
 from rlrun.fsm.machine import StateMachine
-from rlrun.fsm.skills import PASSIVE, Skill, Skills
-from rlrun.robots.state import STILL, JointCommand, RobotState, Velocity
-from rlrun.runtime.guards import Guards
+from rlrun.fsm.notices import Kind, Notice, warning
+from rlrun.fsm.skills import GET_DOWN, GET_UP, LOCOMOTION, PASSIVE, Skill, Skills
+from rlrun.policy.commands import NO_COMMANDS, Commands
+from rlrun.robots.state import STILL, Backend, JointCommand, RobotState, Velocity
+from rlrun.runtime.guards import REMEDIES, Cause, Fault, Guards, Playing
 
-TILT_LIMIT = 1.0
-RIGHTING_S = 1.5  # a skill's wider tilt limit outlasts it by this long, for locomotion to stand up
+RIGHTING_S = 1.5  # for which the tilt that a skill allowed outlasts it, for locomotion to stand up
 SETTLING_TICKS = 60  # for the feet to take the weight from the gantry
+UNATTENDED = "no input is left that could stop the robot"
+
+
+class TickInput(NamedTuple):
+    """All that enters a tick besides the robot's state."""
+
+    events: Event = NO_EVENTS
+    velocity: Velocity = STILL
+    commands: Commands = NO_COMMANDS  # the named ones
 
 
 class Controller:
-    """Guards, then events, then the state machine. It does no I/O and reads no clock."""
+    """It does no I/O and reads no clock, so the same inputs always give the same commands.
+
+    It has three responses: to warn; to stand, which is to leave any skill and zero the commands;
+    and a fault, which is damping until the next get_up.
+    """
 
     def __init__(self, skills: Skills, hardware: bool = False) -> None:
         self.skills = skills
-        self.messages: deque[str] = deque(maxlen=100)  # for the operator; the host takes them out
-        self.machine = StateMachine(skills, self.messages.append, hardware)
-        self.guards = Guards(skills.robot)
-        self.fault: str | None = None  # latched until a get_up with the cause gone
-        self.first_fault: str | None = None
+        self.notices: list[Notice] = []  # whoever calls `tick` takes them out
+        self.machine = StateMachine(skills, self.notify, hardware)
+        self.guards = Guards(skills.robot, self.notify)
+        self.fault: Fault | None = None  # latched until a get_up with the cause gone
+        self.first_fault: Fault | None = None
         self.ticks = 0
-        self.velocity = STILL
+        self.input = TickInput()  # of the last tick, with its commands zeroed if the robot stood
         self.estimator = None
-        if any(skill.needs_estimate for skill in skills.all):
+        if any(skill.spec.needs_estimate for skill in skills.all):
             from rlrun.runtime.estimator import Estimator
 
             self.estimator = Estimator(skills.robot)
-        self._warned: set[str] = set()
-        self._tilt_limit, self._tilt_limit_until = TILT_LIMIT, 0
+        self._gap = 0.0
+        self._deferred = NO_EVENTS  # requests that came during a gap
+        self._was_standing = self._doubted = False
+        self._last_skill: Skill | None = None
+        self._righting_until = 0
         self._righting_ticks = round(RIGHTING_S / skills.robot.dt)
 
-    def tick(
-        self, state: RobotState, events: Event = NO_EVENTS, velocity: Velocity = STILL
-    ) -> JointCommand:
-        """Never raises: whatever goes wrong ends in damping."""
-        machine = self.machine
-        self.ticks += 1
-        self.velocity = velocity
-        try:
-            fault = self.guards.check(state, self._current_tilt_limit())
-            if fault or self.guards.upset:
-                if fault or machine.state != PASSIVE:
-                    self.trip(fault or str(self.guards.upset))
-                if Event.GET_UP in events:
-                    self.messages.append(f"get_up refused: {fault or self.guards.upset}")
-                return machine.command
-            doubt = None
-            if self.estimator:
-                if events and Event.RESET in events and Event.STOP in events:  # a simulator did
-                    self.estimator.reset()
-                state, doubt = self._estimated(state)
-            if events:
-                machine.handle(events, state)
-                if machine.state != PASSIVE:
-                    self.fault = None
-            if self.guards.warm or doubt or self._warned:
-                self._be_careful(state, doubt)
-            targets = machine.step(state, velocity).q
-            if machine.stepped and not targets.dot(targets) < 1e60:  # finite as float32 too
-                self.trip(f"NaN or infinity in the command from {machine.state}")
-        except Exception as error:
-            self.trip(f"{type(error).__name__} in the tick: {error}")
-        return machine.command
+    def tick(self, backend: Backend, given: TickInput) -> RobotState:
+        """The one tick of simulation, hardware, validation and replay. Returns the state it read.
 
-    def trip(self, fault: str) -> None:
-        """Go to damping, and stay there until the operator gets the robot up again."""
+        Whatever goes wrong between reading and writing ends in damping.
+        """
+        state = backend.read()
+        self.input = given
+        try:
+            if state.gap and not state.problem:
+                self._wait(state.gap, given.events)
+            else:
+                self._act(state, given.events)
+        except Exception as error:
+            self._trip(Fault(Cause.EXCEPTION, f"{type(error).__name__} in the tick: {error}"))
+        backend.write(self.machine.command)
+        self.ticks += 1
+        return state
+
+    @property
+    def command(self) -> JointCommand:
+        """What the last tick wrote."""
+        return self.machine.command
+
+    def notify(self, notice: Notice) -> None:
+        """Add a notice to this tick's, unless it only repeats the one before."""
+        notice = notice._replace(tick=self.ticks)
+        if notice not in self.notices[-1:]:
+            self.notices.append(notice)
+
+    def take_notices(self) -> list[Notice]:
+        """Those since the last call."""
+        notices, self.notices = self.notices, []
+        return notices
+
+    def _wait(self, gap: float, events: Event) -> None:
+        """With no fresh state the robot keeps its command, and every clock waits. A stop acts."""
+        self._gap = gap
+        self.machine.stepped = False
+        self._deferred |= events & REQUESTS
+        if Event.STOP in events:
+            self._deferred = NO_EVENTS
+            self.machine.stop()
+
+    def _act(self, state: RobotState, events: Event) -> None:
+        machine, guards = self.machine, self.guards
+        if self._gap:
+            events |= self._deferred
+            if self.estimator:
+                self.estimator.resume(self._gap)
+            self._gap, self._deferred = 0.0, NO_EVENTS
+        limp = machine.state == PASSIVE
+        fault = guards.check(state, limp, self._playing())
+        if bar := fault or guards.unstable:
+            if fault or not limp:
+                self._trip(bar)
+            for request in machine.requests(events) if events else ():
+                machine.refuse(request, f"{bar.text}; {REMEDIES[bar.cause]}, then get up")
+            return
+
+        doubt = None
+        if self.estimator:
+            if events and Event.RESET in events and Event.STOP in events:  # the simulator was reset
+                self.estimator.reset()
+            state, doubt = self._estimated(state)
+        standing = UNATTENDED if events and Event.UNATTENDED in events else guards.motors.impaired
+        if events:
+            self._handle(events, state)
+        if standing or self._was_standing:
+            self._stand(state, standing)
+        if guards.overheating or guards.low_battery or doubt or self._doubted:
+            self._leave_skill_if_unsafe(state, doubt)
+        targets = machine.step(state, self.input.velocity, self.input.commands).q
+        if machine.stepped and not targets.dot(targets) < 1e60:  # finite as float32 too
+            self._trip(Fault(Cause.COMMAND, f"NaN or infinity in the command from {machine.state}"))
+
+    def _handle(self, events: Event, state: RobotState) -> None:
+        """A stop wins. Otherwise one request a tick is taken, or refused with the reason."""
+        machine = self.machine
+        if Event.STOP in events:
+            machine.stop()
+            return
+        requests = machine.requests(events)
+        for request in requests:
+            if refusal := self._refusal(request, events):
+                machine.refuse(request, refusal)
+            elif request != requests[0]:
+                machine.refuse(request, f"{requests[0]} was asked for at the same time; ask again")
+            else:
+                machine.handle(request, state, held=Event.GET_DOWN_HELD in events)
+        if machine.state != PASSIVE:
+            self.fault = None
+
+    def _refusal(self, request: str, events: Event) -> str | None:
+        """Why the robot's condition rules this request out, and what to do."""
+        guards = self.guards
+        if Event.UNATTENDED in events:
+            return f"{UNATTENDED}; bring one back"
+        if request == GET_DOWN or (request == LOCOMOTION and self.machine.skill):
+            return None
+        if guards.motors.impaired:
+            return f"{guards.motors.impaired}; get down, {REMEDIES[Cause.MOTOR]}"
+        if request in (GET_UP, LOCOMOTION):
+            return None
+        if guards.overheating:
+            return f"{guards.overheating}; {REMEDIES[Cause.HEAT]}"
+        return guards.low_battery and f"{guards.low_battery}; get down, and change it"
+
+    def _stand(self, state: RobotState, reason: str | None) -> None:
+        """Keep balancing, and nothing else, for as long as there is a reason."""
+        machine = self.machine
+        if reason and machine.skill and not self._was_standing:
+            self.notify(warning(f"standing still: {reason}"))
+        self._was_standing = bool(reason and machine.skill)
+        if not reason:
+            return
+        self.input = TickInput(self.input.events)
+        if machine.waiting_for and (
+            refusal := self._refusal(machine.waiting_for, self.input.events)
+        ):
+            machine.cancel_waiting(refusal)
+        machine.leave_skill(state, reason)
+
+    def _leave_skill_if_unsafe(self, state: RobotState, doubt: str | None) -> None:
+        """When a motor is warm, or an estimate that the skill needs is in doubt."""
+        machine = self.machine
+        if machine.waiting_for and (refusal := self._refusal(machine.waiting_for, NO_EVENTS)):
+            machine.cancel_waiting(refusal)
+        if self.guards.overheating:
+            machine.leave_skill(state, self.guards.overheating)
+        skill = self.skills.by_name.get(machine.waiting_for or "", machine.skill)
+        was_doubted = self._doubted
+        self._doubted = bool(
+            doubt and skill and skill.spec.needs_estimate and machine.ticks > SETTLING_TICKS
+        )
+        if self._doubted:
+            reason = f"the state estimate cannot be trusted: {doubt}"
+            if not was_doubted:
+                self.notify(warning(reason))
+            if machine.waiting_for != GET_DOWN:
+                machine.cancel_waiting(f"{reason}; ask again once it stands on firm ground")
+            machine.leave_skill(state, reason)
+
+    def _trip(self, fault: Fault) -> None:
         if not self.fault:
-            self.fault, self.first_fault = fault, self.first_fault or fault
-            self.messages.append(f"FAULT: {fault}")
+            self.fault = fault
+            self.first_fault = self.first_fault or fault
+            self.notify(Notice(Kind.FAULT, fault.cause.name, fault.text))
             if self.estimator:
                 self.estimator.reset()
         self.machine.stop()
 
-    def warm(self) -> None:
-        """Pull the coming tick's work into the processor's caches. It leaves no trace."""
-        if self.machine.skill and self.machine.step_due:
-            try:
-                self.machine.skill.warm(self.velocity)
-            except Exception:  # the real step reports it
-                return
-
-    def _current_tilt_limit(self) -> float:
-        skill = self.machine.skill
-        if skill and skill.tilt_limit >= self._tilt_limit:
-            self._tilt_limit, self._tilt_limit_until = (
-                skill.tilt_limit,
-                self.ticks + self._righting_ticks,
-            )
-        elif not skill or self.ticks > self._tilt_limit_until:
-            self._tilt_limit = skill.tilt_limit if skill else TILT_LIMIT
-        return self._tilt_limit
+    def _playing(self) -> Playing:
+        """The policy in control and, just after a skill, that skill where it was left."""
+        skill, last = self.machine.skill, self._last_skill
+        if skill is None:
+            self._last_skill = None
+            return ()
+        if skill is not self.skills.locomotion:
+            self._last_skill = skill
+            self._righting_until = self.ticks + self._righting_ticks
+        elif last and self.ticks <= self._righting_until:
+            return (skill, 0), (last, last.row)
+        return ((skill, skill.row),)
 
     def _estimated(self, state: RobotState) -> tuple[RobotState, str | None]:
         """The state with what no sensor gives filled in, and any reason to doubt that."""
@@ -103,22 +223,13 @@ class Controller:
         if not estimator or (state.lin_vel is not None and state.torso_pos is not None):
             return state, None
         estimator.update(state)
-        lin_vel = estimator.lin_vel if state.lin_vel is None else state.lin_vel
-        torso_pos = estimator.torso_pos if state.torso_pos is None else state.torso_pos
         filled = RobotState(
-            state.q, state.dq, state.quat, state.gyro, lin_vel, torso_pos, state.accel, state.tau
+            state.q,
+            state.dq,
+            state.quat,
+            state.gyro,
+            lin_vel=estimator.lin_vel if state.lin_vel is None else state.lin_vel,
+            torso_pos=estimator.torso_pos if state.torso_pos is None else state.torso_pos,
+            motor_enabled=state.motor_enabled,
         )
         return filled, estimator.doubt
-
-    def _be_careful(self, state: RobotState, doubt: str | None) -> None:
-        """Leave a skill when a motor is warm, or when an estimate that it needs is in doubt."""
-        machine = self.machine
-        skill = machine.waiting_for if isinstance(machine.waiting_for, Skill) else machine.skill
-        reasons = {"warm": self.guards.warm} if self.guards.warm else {}
-        if doubt and skill and skill.needs_estimate and machine.ticks > SETTLING_TICKS:
-            reasons["doubt"] = f"the state estimate cannot be trusted: {doubt}"
-        for topic, reason in reasons.items():
-            if topic not in self._warned:
-                self.messages.append(f"warning: {reason}")
-            machine.leave_skill(state, reason)
-        self._warned = set(reasons)

@@ -1,18 +1,23 @@
-"""Merges every input into one tick's events and one velocity."""
+"""Merges every input into one tick's events, one velocity and one set of named commands."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple, Protocol
+from enum import IntEnum
+from typing import NamedTuple
 
 from rlrun.fsm.events import NO_EVENTS, Event
+from rlrun.fsm.notices import Kind, Notice, Notify
+from rlrun.fsm.skills import PASSIVE, Skills
+from rlrun.policy.commands import NO_COMMANDS, VELOCITY, Channel, Commands
 from rlrun.robots.state import STILL, Velocity
-from rlrun.runtime.controller import Controller
+from rlrun.runtime.controller import TickInput
 
-SILENCE_S = 0.5  # after which a streamed velocity lapses
+SILENCE_S = 0.5  # after which a streamed command lapses
 KEY_LAPSE_S = 1.0  # on hardware
 KEY_STEP = 0.1  # m/s or rad/s
+REACH = 0.8  # of an outstretched hand, which turning moves no faster than the speed limit, m
 _NUDGES = {
     Event.FORWARD: (0, KEY_STEP),
     Event.BACKWARD: (0, -KEY_STEP),
@@ -21,95 +26,131 @@ _NUDGES = {
     Event.TURN_LEFT: (2, KEY_STEP),
     Event.TURN_RIGHT: (2, -KEY_STEP),
 }
+_IDLE = TickInput()
+
+
+class Source(IntEnum):
+    """Who steers. For SILENCE_S after one has, those before it in this list are not heard."""
+
+    PLANNER = 0  # counts only in navigation mode
+    PROGRAM = 1  # a script, or a Session
+    PERSON = 2
 
 
 class OperatorInput(NamedTuple):
-    """What an input has to say. A velocity must be repeated, or it lapses."""
+    """What an input has to say. A command must be repeated, or it lapses."""
 
     events: Event = NO_EVENTS
     velocity: Velocity | None = None  # in m/s and rad/s
     sticks: Velocity | None = None  # the same from -1 to 1, as a share of the policy's range
-    navigation: bool = False  # from a planner: counts only in navigation mode
-
-
-class Input(Protocol):
-    @property
-    def can_stop(self) -> bool:
-        """Whether a person could stop the robot through it right now."""
-
-    def poll(self, now: float) -> Iterable[OperatorInput]:
-        """Never blocks. `now` is the run's clock, s."""
-
-    def close(self) -> None: ...
+    source: Source = Source.PERSON
+    commands: Commands | None = None  # the named ones
 
 
 class CommandMux:
-    """The last input to move sets the velocity. A person overrules a planner for 0.5 s."""
+    """Among equals, the input that moved last sets the velocity. A change of state zeroes it."""
 
     def __init__(
-        self, controller: Controller, hardware: bool = False, max_speed: float = math.inf
+        self, skills: Skills, notify: Notify, hardware: bool = False, max_speed: float = math.inf
     ) -> None:
-        self._machine, self._say = controller.machine, controller.messages.append
+        self._skills = skills
+        self._notify = notify
         self._key_lapse = KEY_LAPSE_S if hardware else math.inf
         self._max_speed = max_speed
         self.navigating = False
-        self.velocity = STILL
-        self._lapses_at = self._person_until = -math.inf
-        self._entries = 1
+        self._state = PASSIVE
+        self._channels: dict[str, Channel] = {}  # of the policy in control
+        self._held = _IDLE  # the commands, with no events
+        self._velocity_until = self._commands_until = math.inf
+        self._steerer = Source.PLANNER
+        self._steerer_until = -math.inf
+
+    def follow(self, notices: Iterable[Notice]) -> None:
+        """Take each tick's notices."""
+        for notice in notices:
+            if notice.kind is Kind.ENTERED:
+                skill = self._skills.by_name.get(notice.subject)
+                self._state = notice.subject
+                self._channels = skill.channels if skill else {}
+                self._held = _IDLE
 
     def update(
-        self, now: float, readings: Iterable[OperatorInput], attended: bool = True
-    ) -> tuple[Event, Velocity]:
-        """`attended` says whether any input could still stop the robot."""
-        if now > self._lapses_at or self._entries != len(self._machine.entered):
-            self.velocity, self._entries = STILL, len(self._machine.entered)
+        self, now: float, inputs: Iterable[OperatorInput] = (), attended: bool = True
+    ) -> TickInput:
+        """`now` is in s. `attended` says whether any input could still stop the robot."""
+        if now > self._velocity_until:
+            self._hold_velocity(STILL, math.inf)
+        if now > self._commands_until:
+            self._hold_commands(NO_COMMANDS, math.inf)
         events = NO_EVENTS
-        for reading in readings:
-            if reading.events:
-                events |= reading.events
-                self._press(now, reading.events)
-            if not reading.navigation:
-                self._steer(now, reading)
-            elif self.navigating and now > self._person_until and reading.velocity:
-                self._set(reading.velocity, now + SILENCE_S)
+        for given in inputs:
+            if given.events:
+                events |= given.events
+                self._press(now, given.events)
+            self._steer(now, given)
         if not attended:
-            self.velocity = STILL
+            self._held = _IDLE
             events |= Event.UNATTENDED
-        return events, self.velocity
+        return self._held._replace(events=events) if events else self._held
 
     def _press(self, now: float, events: Event) -> None:
-        if Event.NAVIGATION in events or (self.navigating and events & (Event.STOP | Event.HALT)):
-            self.navigating = not self.navigating and not events & (Event.STOP | Event.HALT)
-            self.velocity = STILL
-            self._say(f"navigation mode {'on' if self.navigating else 'off'}")
-        if events & (Event.HALT | Event.STOP):
-            self.velocity = STILL
+        halted = bool(events & (Event.STOP | Event.HALT))
+        if Event.NAVIGATION in events or (self.navigating and halted):
+            self.navigating = not self.navigating and not halted
+            self._hold_velocity(STILL, math.inf)
+            mode = "on" if self.navigating else "off"
+            self._notify(Notice(Kind.INFO, text=f"navigation mode {mode}"))
+        if halted:
+            self._held = _IDLE
         for event, (axis, step) in _NUDGES.items():
             if event not in events:
                 continue
-            if not (self._machine.skill and self._machine.skill.velocity_ranges):
-                self._say(f"velocity refused: {self._machine.state} takes none")
-            vx, vy, wz = (round(v + step * (i == axis), 6) for i, v in enumerate(self.velocity))
-            self._set((vx, vy, wz), now + self._key_lapse)
-            self._person_until = now + SILENCE_S
+            if VELOCITY not in self._channels:
+                reason = f"{self._state} takes none; ask for locomotion first"
+                self._notify(Notice(Kind.REFUSED, VELOCITY, reason))
+            velocity = list(self._held.velocity)
+            velocity[axis] = round(velocity[axis] + step, 6)
+            self._set_velocity(now, Source.PERSON, velocity, self._key_lapse)
 
-    def _steer(self, now: float, reading: OperatorInput) -> None:
-        velocity, skill = reading.velocity, self._machine.skill
-        if reading.sticks and skill and skill.velocity_ranges:
-            pairs = zip(reading.sticks, skill.velocity_ranges, strict=True)
-            vx, vy, wz = (share * (high if share > 0 else -low) for share, (low, high) in pairs)
-            velocity = vx, vy, wz
-        if velocity:
-            self._set(velocity, now + SILENCE_S)
-            self._person_until = now + SILENCE_S
+    def _steer(self, now: float, given: OperatorInput) -> None:
+        channel = self._channels.get(VELOCITY)
+        if given.sticks and channel:
+            ranges = zip(given.sticks, channel.low, channel.high, strict=True)
+            velocity = [share * (high if share > 0 else -low) for share, low, high in ranges]
+            self._set_velocity(now, given.source, velocity, SILENCE_S)
+        elif given.velocity and (self.navigating or given.source is not Source.PLANNER):
+            self._set_velocity(now, given.source, given.velocity, SILENCE_S)
+        if given.commands is not None:
+            # They may have been meant for the state before.
+            fitting = {
+                name: values
+                for name, values in given.commands.items()
+                if name in self._channels and len(values) == len(self._channels[name].default)
+            }
+            self._hold_commands(fitting, now + SILENCE_S)
 
-    def _set(self, velocity: Velocity, lapses_at: float) -> None:
-        skill = self._machine.skill
-        if not skill or not skill.velocity_ranges or not math.isfinite(sum(velocity)):
-            self.velocity = STILL
+    def _set_velocity(
+        self, now: float, source: Source, velocity: Iterable[float], lasts: float
+    ) -> None:
+        if source < self._steerer and now <= self._steerer_until:
             return
-        pairs = zip(velocity, skill.velocity_ranges, strict=True)
-        vx, vy, wz = (min(max(value, low), high) for value, (low, high) in pairs)
+        self._steerer = source
+        self._steerer_until = now + SILENCE_S
+        vx, vy, wz = velocity
+        channel = self._channels.get(VELOCITY)
+        if not channel or not math.isfinite(vx + vy + wz):
+            self._hold_velocity(STILL, math.inf)
+            return
+        vx, vy, wz = channel.clamp((vx, vy, wz))
         speed = math.hypot(vx, vy)
-        slowing = self._max_speed / speed if speed > self._max_speed else 1.0
-        self.velocity, self._lapses_at = (vx * slowing, vy * slowing, wz), lapses_at
+        share = self._max_speed / speed if speed > self._max_speed else 1.0
+        turn = math.copysign(min(abs(wz * share), self._max_speed / REACH), wz)
+        self._hold_velocity((vx * share, vy * share, turn), now + lasts)
+
+    def _hold_velocity(self, velocity: Velocity, until: float) -> None:
+        self._held = TickInput(NO_EVENTS, velocity, self._held.commands)
+        self._velocity_until = until
+
+    def _hold_commands(self, commands: Commands, until: float) -> None:
+        self._held = TickInput(NO_EVENTS, self._held.velocity, commands)
+        self._commands_until = until

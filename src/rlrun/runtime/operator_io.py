@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
-
-from rlrun.fsm.events import NO_EVENTS
+from rlrun.fsm.notices import Kind, Notice
 from rlrun.fsm.skills import PASSIVE, Skills
-from rlrun.interfaces.terminal import Screen
 from rlrun.robots.state import Array
-from rlrun.runtime.mux import Input, OperatorInput
+from rlrun.runtime.mux import OperatorInput
 from rlrun.runtime.records import TickRecord, text
 
 SHOW_EVERY_S = 0.02
@@ -23,110 +20,157 @@ _RATE_WINDOW_S = 1.0
 Result = TypeVar("Result")
 
 
-class Display(Protocol):
-    def show(self, frame: TickRecord) -> None:
-        """Take the newest frame, about 50 times a second. Never blocks."""
+class Input(Protocol):
+    """A keyboard, a gamepad, a script, or another process."""
+
+    @property
+    def can_stop(self) -> bool:
+        """Whether a person could stop the robot through it right now."""
+
+    def poll(self, now: float) -> Iterable[OperatorInput]:
+        """Never blocks. `now` is the run's clock, s."""
 
     def close(self) -> None: ...
 
 
-class Sink(Protocol):
-    def write(self, frames: Array) -> None:
-        """Take every frame, in order. Never blocks, and copies what it keeps."""
+class Display(Protocol):
+    """Something that shows the run."""
+
+    def show(self, record: TickRecord) -> None:
+        """Take the newest tick, about 50 times a second. Never blocks."""
+
+    def close(self) -> None: ...
+
+
+class Listener(Protocol):
+    """Something that follows the run's ticks."""
+
+    def follow(self, records: Array, notices: Sequence[Notice]) -> None:
+        """Take ticks in order, with their notices. It copies what it keeps."""
+
+    def close(self) -> None: ...
+
+
+class Screen(Protocol):
+    """Where text for the operator goes. It never blocks."""
+
+    def say(self, text: str, urgent: bool = False) -> None:
+        """A message. An urgent one is a warning, a fault or a question."""
+
+    def status(self, text: str) -> None:
+        """A line that replaces the last one."""
 
     def close(self) -> None: ...
 
 
 class OperatorIO:
-    def __init__(self, skills: Skills) -> None:
+    """Add parts to the four lists. One object may be in several."""
+
+    def __init__(self, skills: Skills, screen: Screen) -> None:
         self.skills = skills
         self.inputs: list[Input] = []
         self.displays: list[Display] = []
-        self.recorders: list[Sink] = []
-        # As far as the frames so far tell.
+        self.listeners: list[Listener] = []  # get every tick with an event or a notice
+        self.recorders: list[Listener] = []  # get every tick
+        self.say = screen.say
+        self.question: str | None = None  # what a person is being asked to confirm
+        # As far as the ticks so far tell.
         self.states = [PASSIVE]
         self.first_fault: str | None = None
-        self.events = NO_EVENTS  # all that reached the tick, until a script clears them
+        self.latest: TickRecord | None = None
         self.status = ""
-        self._screen = Screen()
-        self.say = self._screen.say
+        self._screen = screen
         self._show_at = self._status_at = 0.0
-        self._rate, self._rate_since = math.nan, (math.nan, 0)
+        self._rate = self._rate_since = math.nan  # ticks a second, and since when they are counted
+        self._rate_tick = 0
 
     @property
     def can_stop(self) -> bool:
+        """Whether a person could stop the robot through any input."""
         return any(source.can_stop for source in self.inputs)
 
     @property
     def show_due(self) -> bool:
+        """Whether the displays want another tick."""
         return time.monotonic() >= self._show_at
 
-    def poll(self, now: float) -> list[OperatorInput]:
-        readings: list[OperatorInput] = []
-        for source in tuple(self.inputs):
-            readings += self._guarded(source, source.poll, now) or ()
-        return readings
+    def ask(self, question: str) -> None:
+        """Put a question that Y, Start or ROS confirms. Whoever asks clears `question` again."""
+        self.question = question
+        self.say(question, urgent=True)
 
-    def take(self, frames: Array) -> None:
-        """Record and show these ticks. Without a recorder, uneventful ones may be skipped."""
-        for recorder in tuple(self.recorders):
-            self._guarded(recorder, recorder.write, frames)
-        if events := int(np.bitwise_or.reduce(frames["events"])):
-            self.events |= events
-        for message in map(text, frames["message"][frames["message"] != b""]):
-            self.say(message)
-            if message.startswith("→ "):
-                self.states.append(message[2:])
-            elif message.startswith("FAULT: "):
-                self.first_fault = self.first_fault or message.removeprefix("FAULT: ")
-        if len(frames) and self.show_due:
-            self._show(frames[-1])
+    def poll(self, now: float) -> list[OperatorInput]:
+        """What every input has to say. `now` is the run's clock, s."""
+        inputs: list[OperatorInput] = []
+        for source in tuple(self.inputs):
+            inputs += self._guarded(source, source.poll, now) or ()
+        return inputs
+
+    def take(self, records: Array, notices: Sequence[Notice] = ()) -> None:
+        """Record and show these ticks. Without a recorder, uneventful ones may be left out."""
+        for notice in notices:
+            self.say(str(notice), urgent=notice.kind in (Kind.WARNING, Kind.FAULT, Kind.LEFT))
+            if notice.kind is Kind.ENTERED:
+                self.states.append(notice.subject)
+            elif notice.kind is Kind.FAULT:
+                self.first_fault = self.first_fault or notice.text
+        if len(records):
+            self.latest = records[-1].copy()
+            state = self.skills.state_names[self.latest["state"]]
+            if state != self.states[-1]:  # its notice was lost in a long stall
+                self.states.append(state)
+        for listener in (*self.recorders, *self.listeners):
+            self._guarded(listener, listener.follow, records, notices)
+        if len(records) and self.show_due:
+            self._show(self.latest)
 
     def close(self) -> None:
-        for part in dict.fromkeys([*self.inputs, *self.displays, *self.recorders]):
+        """Close every part, and then the screen."""
+        for part in dict.fromkeys([*self.inputs, *self.displays, *self.listeners, *self.recorders]):
             self._guarded(part, lambda closing: closing.close(), part)
         self._screen.close()
 
-    def _guarded(self, part: Any, call: Callable[[Any], Result], argument: Any) -> Result | None:
+    def _guarded(self, part: Any, call: Callable[..., Result], *arguments: Any) -> Result | None:
         try:
-            return call(argument)
+            return call(*arguments)
         except Exception as error:
-            self.say(f"{type(part).__name__} stopped, and the run goes on without it: {error}")
-            for parts in (self.inputs, self.displays, self.recorders):
+            name = type(part).__name__
+            self.say(f"{name} stopped, and the run goes on without it: {error}", urgent=True)
+            for parts in (self.inputs, self.displays, self.listeners, self.recorders):
                 with suppress(ValueError):
                     parts.remove(part)
             with suppress(Exception):
                 part.close()
             return None
 
-    def _show(self, frame: TickRecord) -> None:
+    def _show(self, record: TickRecord) -> None:
         now = time.monotonic()
         self._show_at = max(self._show_at + SHOW_EVERY_S, now)
         for display in tuple(self.displays):
-            self._guarded(display, display.show, frame)
-        since, tick = self._rate_since
-        if not now - since < _RATE_WINDOW_S:
-            self._rate, self._rate_since = (
-                (frame["tick"] - tick) / (now - since),
-                (now, frame["tick"]),
-            )
+            self._guarded(display, display.show, record)
+        if not now - self._rate_since < _RATE_WINDOW_S:
+            self._rate = (record["tick"] - self._rate_tick) / (now - self._rate_since)
+            self._rate_since = now
+            self._rate_tick = record["tick"]
         if now >= self._status_at:
             self._status_at = now + STATUS_EVERY_S
-            self.status = self._status(frame)
+            self.status = self._status(record)
             self._screen.status(self.status)
 
-    def _status(self, frame: TickRecord) -> str:
-        parts = [self.skills.state_names[frame["state"]]]
-        if not math.isnan(frame["progress"]):
-            parts[0] += f" {frame['progress']:4.0%}"
-        parts.append(
-            "vx {:+.2f} vy {:+.2f} yaw {:+.2f}".format(*frame["velocity"])
-            + " nav" * bool(frame["navigating"])
-        )
+    def _status(self, record: TickRecord) -> str:
+        state = self.skills.state_names[record["state"]]
+        if not math.isnan(record["progress"]):
+            state += f" {record['progress']:4.0%}"
+        velocity = "vx {:+.2f} vy {:+.2f} yaw {:+.2f}".format(*record["velocity"])
+        if record["navigating"]:
+            velocity += " nav"
+        parts = [state, velocity]
         if not math.isnan(self._rate):
             parts.append(f"{self._rate:.0f} Hz")
-        if not math.isnan(casing := frame["temperature"][:, 0].max()):
+        if not math.isnan(casing := record["temperature"][0].max()):
             parts.append(f"{casing:.0f} °C")
-        if frame["fault"]:
-            parts.append(f"FAULT: {text(frame['fault'])}")
+        if not math.isnan(record["battery"]):
+            parts.append(f"battery {record['battery']:.0f}%")
+        if record["fault"]:
+            parts.append(f"FAULT: {text(record['fault'])}")
         return " | ".join(parts)

@@ -6,17 +6,20 @@ import math
 
 from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.robots.state import STILL
+from rlrun.robots.unitree.remote import BUTTONS
 from rlrun.runtime.mux import OperatorInput
 
 # The Unitree remote's bits. LB is its L1 and RB its R1.
-RB, LB, START, SELECT, R2, L2, F1, F2, A, B, X, Y, UP, RIGHT, DOWN, LEFT = (
-    1 << bit for bit in range(16)
-)
+BITS = {name: 1 << bit for bit, name in enumerate(BUTTONS)}
+RB, LB, R2, L2 = BITS["R1"], BITS["L1"], BITS["R2"], BITS["L2"]
+A, B, X, Y = BITS["A"], BITS["B"], BITS["X"], BITS["Y"]
+UP, DOWN, LEFT, RIGHT = BITS["up"], BITS["down"], BITS["left"], BITS["right"]
+START, SELECT = BITS["start"], BITS["select"]
 
 DEAD_ZONE = 0.1
 HOLD_S = 0.8
 _MODIFIERS = RB | LB | R2 | L2
-_STOPS = (LB | X, LB | RB, L2 | B)
+_STOPS = ((LB, X), (LB, RB), (L2, B))
 _BINDINGS = {  # (modifier held, button pressed)
     (0, A): Event.GET_UP,
     (0, B): Event.GET_DOWN,
@@ -33,7 +36,14 @@ _BINDINGS = {  # (modifier held, button pressed)
     (RB, Y): Event.RESET,
     (RB, X): Event.PAUSE,
 }
-SKILL_CHORDS = ("RB+Down", "RB+Left", "RB+Right", "LB+Up", "LB+Down", "LB+Left", "LB+Right")
+_LABELS = {bit: name.capitalize() for name, bit in BITS.items()} | {RB: "RB", LB: "LB"}
+
+
+def chords(event: Event) -> str:
+    """The buttons that give this event, as a gamepad labels them. Empty if there are none."""
+    bound = [pair for pair, given in _BINDINGS.items() if given is event]
+    pairs = _STOPS if event is Event.STOP else bound
+    return ", ".join("+".join(_LABELS[bit] for bit in pair if bit) for pair in pairs)
 
 
 class Pad:
@@ -59,7 +69,7 @@ class Pad:
     def _events(self, now: float, buttons: int, pressed: int) -> Event:
         if buttons != B or pressed:
             self._b_pressed_at = now if buttons == pressed == B else math.inf
-        if any(buttons & stop == stop for stop in _STOPS):
+        if any(buttons & first and buttons & second for first, second in _STOPS):
             return Event.STOP
         if now - self._b_pressed_at >= HOLD_S:
             self._b_pressed_at = math.inf

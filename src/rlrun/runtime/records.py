@@ -1,101 +1,153 @@
-"""One tick as a fixed-size record: all that displays show, and all that a replay needs."""
+"""One tick as a fixed-size record: all that displays show, and all that a replay needs.
+
+FIELDS is the one table of what a tick holds. A record begins with exactly the bytes of the
+recording's /tick message, so a change to the table needs a new format version.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlrun.fsm.events import Event
 from rlrun.fsm.skills import Skills
 from rlrun.robots.state import Array, RobotState
 from rlrun.runtime.controller import Controller
-from rlrun.runtime.mux import CommandMux
 
-TickRecord = Any  # one element of an array of `frame_dtype`
-TEXT_BYTES = 200
-OPTIONAL_READINGS = ("lin_vel", "torso_pos", "accel", "tau", "temperature")  # NaN where absent
+TickRecord = Any  # one element of an array of `record_dtype`
+TEXT_BYTES = 240
+JOINTS = -1  # as a width: one value for each of the robot's joints
+
+
+class Field(NamedTuple):
+    """One entry of FIELDS."""
+
+    name: str
+    type: str
+    width: int = 0  # 0 is a single value
+    absent: float = math.nan  # stands for a reading that the robot did not give
+    since: int = 1  # the recording format that added it
+    rows: tuple[str, ...] = ()  # the names that its rows have in a recording, if it has several
+
+    def shape(self, joints: int) -> tuple[int, ...]:
+        """Of one row."""
+        return () if not self.width else (joints if self.width == JOINTS else self.width,)
+
+
+COMMAND_ROWS = ("q_target", "dq_target", "tau_target", "kp", "kd")
+# Wider types come first, so that the message needs no padding. See RobotState for the readings.
+FIELDS = (
+    Field("tick", "<i8"),  # from 0
+    Field("time", "<f8"),  # on the run's clock, s
+    Field("q", "<f8", JOINTS),
+    Field("dq", "<f8", JOINTS),
+    Field("tau", "<f8", JOINTS),
+    Field("quat", "<f8", 4),
+    Field("gyro", "<f8", 3),
+    Field("accel", "<f8", 3),
+    Field("lin_vel", "<f8", 3),
+    Field("torso_pos", "<f8", 3),
+    Field("velocity", "<f8", 3),  # the operator's
+    Field("gap", "<f8", absent=0, since=2),
+    Field("robot_tick", "<i8", absent=-1, since=2),
+    Field("command", "<f4", JOINTS, rows=COMMAND_ROWS),  # JointCommand.values
+    Field("temperature", "<f4", JOINTS, rows=("casing", "winding")),
+    Field("motor_error", "<u4", JOINTS, absent=0),
+    Field("root_pos", "<f4", 3),  # for drawing; only a simulator knows it
+    Field("latency", "<f4"),  # from taking the state to having sent the command, s
+    Field("progress", "<f4"),  # NaN in a state without an end
+    Field("state", "<i4"),  # into Skills.state_names
+    Field("step", "<i4"),  # the policy step taken on this tick, or -1
+    Field("battery", "<f4", since=2),
+    Field("motor_enabled", "|i1", JOINTS, absent=-1, since=2),
+)
+_STATE_FIELDS = RobotState.__dataclass_fields__
+READINGS = tuple(field for field in FIELDS if field.name in _STATE_FIELDS)
 
 
 def record_dtype(skills: Skills) -> np.dtype[Any]:
+    """FIELDS, and then what a recording keeps in its other topics, or not at all."""
     joints = skills.robot.joints
     policies = [skill.policy for skill in skills.all]
-    return np.dtype(
-        [
-            ("tick", "i8"),  # from 0
-            ("time", "f8"),  # on the run's clock, s
-            ("latency", "f4"),  # from taking the state to having sent the command, s
-            # What went into the tick.
-            ("q", "f8", joints),
-            ("dq", "f8", joints),
-            ("quat", "f8", 4),
-            ("gyro", "f8", 3),
-            ("lin_vel", "f8", 3),
-            ("torso_pos", "f8", 3),
-            ("accel", "f8", 3),
-            ("tau", "f8", joints),
-            ("temperature", "f4", (joints, 2)),
-            ("motor_error", "u4", joints),
-            ("problem", f"S{TEXT_BYTES}"),
-            ("events", "u4"),
-            ("velocity", "f8", 3),
-            # What came out.
-            ("command", "f4", (5, joints)),  # JointCommand.values
-            ("state", "u1"),  # into Skills.state_names
-            ("progress", "f4"),  # NaN in a state without an end
-            ("step", "i4"),  # the policy step taken on this tick, or -1
-            ("observation", "f4", max(len(policy.observation) for policy in policies)),
-            ("action", "f4", max(len(policy.action) for policy in policies)),
-            ("navigating", "?"),
-            ("fault", f"S{TEXT_BYTES}"),  # the latched one
-            ("message", f"S{TEXT_BYTES}"),  # one a tick; more wait their turn
-            ("root_pos", "f4", 3),  # for drawing; only a simulator knows it, else NaN
-        ],
-        align=True,
-    )
+    fields: list[Any] = []
+    for field in FIELDS:
+        rows = (len(field.rows),) if field.rows else ()
+        fields.append((field.name, field.type, rows + field.shape(joints)))
+    fields += [
+        ("events", "u4"),
+        ("navigating", "?"),
+        ("problem", f"S{TEXT_BYTES}"),
+        ("fault", f"S{TEXT_BYTES}"),  # the latched one
+        ("observation", "f4", (max(len(policy.observation) for policy in policies),)),
+        ("action", "f4", (max(len(policy.action) for policy in policies),)),
+        # NaN where a command was left out, and beyond the width that the running policy takes.
+        ("commands", [(name, "f8", (width,)) for name, width in skills.command_widths.items()]),
+    ]
+    return np.dtype(fields, align=True)
 
 
 def fill_record(
-    frame: TickRecord,
+    record: TickRecord,
     controller: Controller,
-    operator: CommandMux,
     state: RobotState,
-    events: Event,
     time: float,
+    navigating: bool = False,
     latency: float = 0.0,
     root_pos: Array | float = math.nan,
 ) -> None:
-    """Describe the tick that `controller` has just made, and take its next message."""
-    machine = controller.machine
-    frame["tick"], frame["time"], frame["latency"] = controller.ticks - 1, time, latency
-    frame["q"], frame["dq"], frame["quat"], frame["gyro"] = (
-        state.q,
-        state.dq,
-        state.quat,
-        state.gyro,
-    )
-    for name in OPTIONAL_READINGS:
-        reading = getattr(state, name)
-        frame[name] = math.nan if reading is None else reading
-    frame["motor_error"] = 0 if state.motor_error is None else state.motor_error
-    frame["problem"] = (state.problem or "").encode()
-    frame["events"], frame["velocity"] = events, controller.velocity
-    frame["command"] = machine.command.values
-    frame["state"] = controller.skills.state_names.index(machine.state)
+    """Describe the tick that `controller` has just made on `state`."""
+    machine, given = controller.machine, controller.input
+    for field in READINGS:
+        reading = getattr(state, field.name)
+        if reading is None:
+            reading = field.absent
+        elif field.rows:
+            reading = reading.T
+        record[field.name] = reading
+    record["tick"] = controller.ticks - 1
+    record["time"] = time
+    record["velocity"] = given.velocity
+    record["command"] = machine.command.values
+    record["root_pos"] = root_pos
+    record["latency"] = latency
     progress = machine.progress
-    frame["progress"] = math.nan if progress is None else progress
-    frame["step"] = -1
+    record["progress"] = math.nan if progress is None else progress
+    record["state"] = controller.skills.state_names.index(machine.state)
+    record["events"] = given.events
+    record["navigating"] = navigating
+    record["problem"] = state.problem.encode() if state.problem else b""
+    record["fault"] = controller.fault.text.encode() if controller.fault else b""
+    record["step"] = -1
     if machine.stepped and machine.skill:
         policy = machine.skill.policy
-        frame["step"] = policy.index - 1
-        frame["observation"][: len(policy.observation)] = policy.observation
-        frame["action"][: len(policy.action)] = policy.action
-    frame["navigating"] = operator.navigating
-    frame["fault"] = (controller.fault or "").encode()
-    frame["message"] = controller.messages.popleft().encode() if controller.messages else b""
-    frame["root_pos"] = root_pos
+        record["step"] = policy.index - 1
+        record["observation"][: len(policy.observation)] = policy.observation
+        record["action"][: len(policy.action)] = policy.action
+    for name in record.dtype["commands"].names:
+        values = given.commands.get(name, ())
+        record["commands"][name] = math.nan
+        record["commands"][name][: len(values)] = values
+
+
+def recorded_states(ticks: Array) -> list[RobotState]:
+    """The states in a recording's /tick messages, without their `problem`."""
+    columns: dict[str, list[Any]] = {}
+    for field in READINGS:
+        if field.rows:
+            values = np.stack([ticks[row] for row in field.rows], axis=-1)
+        else:
+            values = np.array(ticks[field.name], order="C")
+        column = values.tolist() if values.ndim == 1 else list(values)
+        optional = _STATE_FIELDS[field.name].default is None
+        if optional and field.absent != 0:  # zero is also a valid reading
+            unread = np.isnan(values) if math.isnan(field.absent) else values == field.absent
+            for row in np.flatnonzero(unread.all(axis=tuple(range(1, unread.ndim)))).tolist():
+                column[row] = None
+        columns[field.name] = column
+    return list(map(RobotState, *(columns[name] for name in _STATE_FIELDS if name in columns)))
 
 
 def text(field: bytes) -> str:
+    """A record's `problem` or `fault`."""
     return field.decode(errors="ignore")  # a long text may have been cut inside a character

@@ -1,1 +1,1 @@
-"""The MuJoCo backend and what shows it."""
+"""The MuJoCo backend, and the virtual robot that puts it on DDS."""

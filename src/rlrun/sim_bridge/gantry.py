@@ -26,9 +26,12 @@ class Gantry:
     """Welded to the torso while it carries; otherwise it puts no force on the robot at all."""
 
     def __init__(self, scene: Scene, model: mujoco.MjModel, data: mujoco.MjData) -> None:
-        self._scene, self._model, self._data = scene, model, data
+        self._scene = scene
+        self._model = model
+        self._data = data
         mocap = model.body(GANTRY).mocapid[0]
-        self._pos, self._quat = data.mocap_pos[mocap], data.mocap_quat[mocap]
+        self._pos = data.mocap_pos[mocap]
+        self._quat = data.mocap_quat[mocap]
         self._weld = model.equality(GANTRY).id
         self._upright = np.array([1.0, 0, 0, 0])
         solid = (model.geom_contype | model.geom_conaffinity) != 0
@@ -41,13 +44,11 @@ class Gantry:
 
     @property
     def pose(self) -> Array | None:
+        """Position and wxyz, while it carries."""
         return np.concatenate([self._pos, self._quat]) if self.carrying else None
 
-    def follow(self, state: str) -> None:
-        """Hang the robot while limp, stand it on its feet in get_up, let go under a policy."""
-        self.clearance = {"passive": HANGING, "get_down": HANGING, "get_up": STANDING}.get(state)
-
     def raise_by(self, steps: int) -> None:
+        """By this many LIFT_STEPs; fewer than none lower it."""
         self.lift = min(max(round(self.lift + steps * LIFT_STEP, 3), 0.0), MAX_LIFT)
 
     def ground_under(self, foot: int) -> float:
@@ -68,15 +69,14 @@ class Gantry:
         return float(self._data.xpos[foot, 2] + corner)
 
     def advance(self, dt: float) -> None:
+        """Move for `dt` seconds towards the clearance or the lift that is asked for."""
         wanted = self.clearance is not None or self.lift > 0
         if not wanted and not self.carrying:
             return
         data, feet = self._data, self._scene.feet
         if not self.carrying:
-            self._pos[:], self._quat[:] = (
-                data.xpos[self._scene.torso],
-                data.xquat[self._scene.torso],
-            )
+            self._pos[:] = data.xpos[self._scene.torso]
+            self._quat[:] = data.xquat[self._scene.torso]
             self._upright = rotations.about(rotations.Z, rotations.heading(self._quat))
         ground = [max(self.ground_under(foot), self.sole_height(foot) - _REACH) for foot in feet]
         gap = min(self.sole_height(foot) - under for foot, under in zip(feet, ground, strict=True))

@@ -10,8 +10,8 @@ import numpy as np
 
 from rlrun.errors import InputError, bad_input
 from rlrun.files import MEGABYTE, check_file
-from rlrun.robots.g1 import IMU_POSITION
-from rlrun.robots.robot import Robot
+from rlrun.robots import g1
+from rlrun.robots.robot import Robot, all_joints
 from rlrun.robots.state import Array
 
 PHYSICS_STEPS_PER_TICK = 2
@@ -33,6 +33,7 @@ class Scene:
     pelvis: int  # body ids
     torso: int
     feet: tuple[int, int]
+    locked: tuple[str, ...]
 
     def qpos(self, root_pos: Array, root_quat: Array, joints: Array) -> Array:
         """The model's whole `qpos` with the robot in this pose."""
@@ -41,8 +42,8 @@ class Scene:
         return qpos
 
 
-def load_scene(robot: Robot, path: Path | None = None) -> Scene:
-    """`path` defaults to rlrun's own model of the robot on a flat floor."""
+def load_scene(robot: Robot, path: Path | None = None, locked: tuple[str, ...] = ()) -> Scene:
+    """`path` defaults to rlrun's own model on a flat floor. `locked` joints are fixed at zero."""
     path = path or robot.model_path
     check_file(path, 64 * MEGABYTE)
     try:
@@ -50,7 +51,7 @@ def load_scene(robot: Robot, path: Path | None = None) -> Scene:
         _check_joints(spec, robot, path)
         _fit_motors(spec, robot)
         pelvis, torso = _body_of(spec, robot.joint_names[0]).parent, _torso(spec, robot)
-        pelvis.add_site(name=ACCELEROMETER, pos=IMU_POSITION, group=5)
+        pelvis.add_site(name=ACCELEROMETER, pos=g1.IMU_POSITION, group=5)
         spec.add_sensor(
             name=ACCELEROMETER,
             type=mujoco.mjtSensor.mjSENS_ACCELEROMETER,
@@ -58,6 +59,10 @@ def load_scene(robot: Robot, path: Path | None = None) -> Scene:
             objname=ACCELEROMETER,
         )
         _add_gantry(spec, torso.name)
+        for name in locked:
+            lock = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=name)
+            lock.objtype = mujoco.mjtObj.mjOBJ_JOINT
+            lock.solref[0], lock.solimp[:2] = robot.dt, 0.999  # as stiff as the time step allows
         spec.option.timestep = robot.dt / PHYSICS_STEPS_PER_TICK
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         spec.option.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_EQUALITY)  # for the gantry
@@ -74,7 +79,7 @@ def load_scene(robot: Robot, path: Path | None = None) -> Scene:
         found, expected = "a fixed pelvis", "a free joint on it"
         raise bad_input(path, pelvis.name, found=found, expected=expected, fix="add <freejoint/>")
     position, velocity = int(model.jnt_qposadr[root]), int(model.jnt_dofadr[root])
-    left, right = (_body_of(spec, f"{side}_ankle_roll_joint").id for side in ("left", "right"))
+    left, right = (_body_of(spec, joint).id for joint in g1.FEET)
     return Scene(
         robot,
         path,
@@ -86,6 +91,7 @@ def load_scene(robot: Robot, path: Path | None = None) -> Scene:
         pelvis=pelvis.id,
         torso=torso.id,
         feet=(left, right),
+        locked=locked,
     )
 
 
@@ -94,7 +100,7 @@ def _body_of(spec: mujoco.MjSpec, joint: str) -> mujoco.MjsBody:
 
 
 def _torso(spec: mujoco.MjSpec, robot: Robot) -> mujoco.MjsBody:
-    return _body_of(spec, [name for name in robot.joint_names if "waist" in name][-1])
+    return _body_of(spec, [name for name in robot.joint_names if name in g1.WAIST][-1])
 
 
 def _check_joints(spec: mujoco.MjSpec, robot: Robot, path: Path) -> None:
@@ -104,7 +110,7 @@ def _check_joints(spec: mujoco.MjSpec, robot: Robot, path: Path) -> None:
     if robot.joint_names[0] in names:
         on_robot = _body_of(spec, robot.joint_names[0]).parent.find_all("joint")
         names = {joint.name for joint in on_robot}
-        extra = [n for n in names - set(robot.joint_names) if "waist" in n or "wrist" in n]
+        extra = [n for n in names - set(robot.joint_names) if n in all_joints()]
     missing = [name for name in robot.joint_names if name not in names]
     if missing or extra:
         raise bad_input(

@@ -16,7 +16,6 @@ from rlrun.sim_bridge.disturbances import Disturbances, SensorErrors
 from rlrun.sim_bridge.gantry import HANGING, Gantry
 from rlrun.sim_bridge.scene import ACCELEROMETER, PHYSICS_STEPS_PER_TICK, Scene
 
-FALLEN_HEIGHT = 0.3  # of the pelvis over the ground, m
 _IDEAL = Disturbances()
 
 
@@ -24,7 +23,10 @@ class Simulator:
     """The seed decides the heading and the sensor errors; the same seed gives the same run."""
 
     def __init__(self, scene: Scene, seed: int = 0, disturbances: Disturbances = _IDEAL) -> None:
-        self.scene, self._seed, self._disturbances = scene, seed, disturbances
+        self.scene = scene
+        self._seed = seed
+        self._disturbances = disturbances
+        self.true_state = False  # `read` also gives what the estimator would otherwise
         self.model = model = copy.copy(scene.model)
         self.data = data = mujoco.MjData(model)
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET  # divergence must show
@@ -33,19 +35,17 @@ class Simulator:
         if disturbances.payload:
             model.body_mass[scene.torso] += disturbances.payload
             mujoco.mj_setConst(model, data)
-        self._qpos, self._qvel, self._ctrl, self._torque = (
-            data.qpos,
-            data.qvel,
-            data.ctrl,
-            data.qfrc_actuator,
-        )
+        self._qpos = data.qpos
+        self._qvel = data.qvel
+        self._ctrl = data.ctrl
+        self._torque = data.qfrc_actuator
         self.root_pos, self.root_quat = np.split(data.qpos[scene.root_qpos], [3])
         self.root_vel, self._gyro = np.split(data.qvel[scene.root_qvel], [3])  # world; pelvis frame
         self._accel = data.sensor(ACCELEROMETER).data
         self._gains = model.actuator_biasprm[:, 1:3].T  # -kp and -kd
         q, self._tau = np.zeros((2, scene.robot.joints))
         self._accel_reading = np.zeros(3)
-        self._state = RobotState(
+        self.state = RobotState(
             q, q.copy(), np.zeros(4), np.zeros(3), accel=self._accel_reading, tau=self._tau
         )
         self.reset()
@@ -67,7 +67,7 @@ class Simulator:
         self.gantry.clearance = clearance
 
         flawed = disturbances.noise or disturbances.encoder_offset or disturbances.accel_bias
-        self._errors = SensorErrors(disturbances, self._state, rng) if flawed else None
+        self._errors = SensorErrors(disturbances, self.state, rng) if flawed else None
         self._delay = round(disturbances.delay / model.opt.timestep)
         self._in_transit: deque[tuple[int, Array]] = deque()
         self._steps = 0
@@ -94,29 +94,27 @@ class Simulator:
         raise bad_input(self.scene.path, "floor", found=found, expected=expected, fix="add a floor")
 
     def _limp_pose(self) -> Array:
+        """Straight legs, and hands clear of the hips."""
         robot = self.scene.robot
-        is_arm = np.array(
-            [any(part in name for part in ("shoulder", "elbow")) for name in robot.joint_names]
-        )
-        return np.where(
-            is_arm, robot.default_dof_pos, 0.0
-        )  # straight legs, hands clear of the hips
+        return np.where(robot.is_arm, robot.default_dof_pos, 0.0)
 
     def read(self) -> RobotState:
-        state, scene = self._state, self.scene
+        """The sensors now, in `state`."""
+        state, scene = self.state, self.scene
         self._qpos.take(scene.joint_qpos, None, state.q, "clip")
         self._qvel.take(scene.joint_qvel, None, state.dq, "clip")
         self._torque.take(scene.joint_qvel, None, self._tau, "clip")
-        state.quat[...], state.gyro[...], self._accel_reading[...] = (
-            self.root_quat,
-            self._gyro,
-            self._accel,
-        )
+        state.quat[...] = self.root_quat
+        state.gyro[...] = self._gyro
+        self._accel_reading[...] = self._accel
+        if self.true_state:
+            state.lin_vel, state.torso_pos = self.lin_vel, self.torso_pos
         if self._errors:
             self._errors.apply()
         return state
 
     def write(self, command: JointCommand) -> None:
+        """It takes effect after the delay, if there is one."""
         written = command.values.tobytes()
         if written != self._written:
             self._written = written
@@ -162,6 +160,7 @@ class Simulator:
 
     @property
     def torso_pos(self) -> Array:
+        """The truth behind RobotState.torso_pos."""
         return self.data.xpos[self.scene.torso]
 
     @property

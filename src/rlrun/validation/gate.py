@@ -5,16 +5,18 @@ from __future__ import annotations
 import hashlib
 import json
 import shlex
-import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
+import mujoco
+import onnxruntime
 from pydantic import BaseModel
 
-from rlrun import __version__
-from rlrun.errors import InputError
+from rlrun.errors import Refused
 from rlrun.exports.raw import OVERRIDDEN
 from rlrun.exports.resolve import Export
 from rlrun.exports.write import native_files
@@ -44,14 +46,22 @@ def file_hashes(spec: Export) -> dict[str, str]:
     return {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
 
 
-def require_pass(skills: Skills) -> None:
-    """Raise InputError unless the walker passes, and each skill passes with that walker."""
-    scene, walker = scene_of(skills.robot, None), skills.locomotion.spec
+def require_pass(skills: Skills, say: Callable[[str], None], locked: tuple[str, ...] = ()) -> None:
+    """Raise Refused unless the walker passes, and each skill passes with that walker.
+
+    They are judged as they are in memory, on a robot with the joints `locked` fixed.
+    """
+    scene, walker = scene_of(skills.robot, None, locked), skills.locomotion.spec
     for skill in skills.all:
         subject = PolicyUnderTest(skill.spec, scene, None if skill is skills.locomotion else walker)
-        record = _recall(_pass_key(subject))
+        key = _pass_key(subject)
+        record = _recall(key) if key else None
         if record is None:
-            print(f"validating {skill.name} (a pass is remembered)", file=sys.stderr, flush=True)
+            say(
+                f"validating {skill.name} (a pass is remembered)"
+                if key
+                else f"validating {skill.name}"
+            )
             earlier = _recall(_waiver_key(skill.spec))
             verdict = Validator(Workers(), earlier.waived if earlier else ()).judge(subject)
             if not verdict.passed:
@@ -59,27 +69,42 @@ def require_pass(skills: Skills) -> None:
             remember(verdict)
             record = _Pass.of(verdict)
         if record.waived:
-            print(f"{skill.name} passed with {', '.join(record.waived)} waived", file=sys.stderr)
+            say(f"{skill.name} passed with {', '.join(record.waived)} waived")
         for warning in record.warnings:
-            print(f"warning: {skill.name}: {warning}", file=sys.stderr)
+            say(f"warning: {skill.name}: {warning}")
 
 
 def remember(verdict: Verdict) -> None:
-    """Of a verdict on rlrun's own model. Waivers stay with the files, whatever the walker."""
-    subject = verdict.subject
+    """Keep a verdict that was reached on rlrun's own model. Waivers stay whatever the walker."""
+    pass_key, waiver_key = _pass_key(verdict.subject), _waiver_key(verdict.subject.spec)
     with suppress(OSError):  # without a cache, the gate runs the verdict every time
         if verdict.passed:
-            for key in (_pass_key(subject), _waiver_key(subject.spec)):
+            for key in filter(None, (pass_key, waiver_key)):
                 _record(key).write_text(_Pass.of(verdict).model_dump_json(), "utf-8")
             return
-        _record(_pass_key(subject)).unlink(missing_ok=True)
+        if pass_key:
+            _record(pass_key).unlink(missing_ok=True)
         if any(found.rule in CONVENTIONS for found in verdict.broken):  # no longer waived
-            _record(_waiver_key(subject.spec)).unlink(missing_ok=True)
+            _record(waiver_key).unlink(missing_ok=True)
 
 
-def _pass_key(subject: PolicyUnderTest) -> list[object]:
-    walker = subject.walker and file_hashes(subject.walker)
-    return ["pass", file_hashes(subject.spec), walker, subject.robot.name, __version__]
+def _pass_key(subject: PolicyUnderTest) -> list[object] | None:
+    """All that the verdict depends on. A user's term may depend on anything, so it has none."""
+    specs = [spec for spec in (subject.spec, subject.walker) if spec]
+    if not all(term.definition.built_in for spec in specs for term in spec.terms):
+        return None
+    robot = [subject.robot.name, subject.scene.locked]
+    return ["pass", [file_hashes(spec) for spec in specs], robot, _code_hash()]
+
+
+@cache
+def _code_hash() -> str:
+    """Of rlrun's code and robot models, with the versions of the libraries that compute."""
+    digest = hashlib.sha256(f"{mujoco.__version__} {onnxruntime.__version__}".encode())
+    for path in sorted(Path(__file__).parents[1].rglob("*")):
+        if path.suffix in (".py", ".xml") or path.name == "base.yaml":
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
 
 
 def _waiver_key(spec: Export) -> list[object]:
@@ -99,7 +124,7 @@ def _recall(key: list[object]) -> _Pass | None:
     return None
 
 
-def _refusal(name: str, verdict: Verdict) -> InputError:
+def _refusal(name: str, verdict: Verdict) -> Refused:
     subject = verdict.subject
     words = ["rlrun", "validate", subject.spec.draft.file, "--robot", subject.robot.name]
     if subject.walker and subject.walker.draft.file != bundled_walker(subject.robot).draft.file:
@@ -111,6 +136,4 @@ def _refusal(name: str, verdict: Verdict) -> InputError:
     fix = f"`{command}` looks for the cause"
     if all(found.rule in CONVENTIONS for found in verdict.broken):
         fix += "; a pass with its --waive RULE counts here too"
-    return InputError(
-        f"{name} fails validation, so nothing was sent{broken}\n  next: {fix}", fix=fix
-    )
+    return Refused(f"{name} fails validation{broken}\n  next: {fix}", fix=fix)

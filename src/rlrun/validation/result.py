@@ -14,6 +14,7 @@ import numpy as np
 from rlrun import __version__
 from rlrun.exports.resolve import build_spec
 from rlrun.robots import rotations
+from rlrun.runtime.guards import Cause
 from rlrun.validation import evidence, rules
 from rlrun.validation.findings import CONVENTIONS
 from rlrun.validation.gate import file_hashes
@@ -98,7 +99,7 @@ def _error(run: Run) -> float | None:
 
 def _run(subject: PolicyUnderTest, run: Run) -> Result:
     trace, ending = run.trace, run.trace.ending
-    diverged = "NaN" in ending.text or not np.isfinite(trace.dq).all()
+    diverged = ending.cause in (Cause.SENSOR, Cause.COMMAND) or not np.isfinite(trace.dq).all()
     return {
         "seed": run.trial.seed,
         "heading": rotations.heading(trace.root_quat[0]),

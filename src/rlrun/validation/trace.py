@@ -10,6 +10,7 @@ import numpy as np
 
 from rlrun.policy.policy import Policy
 from rlrun.robots.state import Array, Velocity
+from rlrun.runtime.guards import Cause
 from rlrun.sim_bridge.simulator import Simulator
 
 SAMPLE_S = 0.02
@@ -29,6 +30,7 @@ class Ending:
     text: str = ""
     phase: Phase = Phase.OWN
     time: float = 0.0  # since that phase began, s
+    cause: Cause | None = None  # of a guard's fault
 
     @property
     def completed(self) -> bool:

@@ -6,12 +6,12 @@ import math
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-
-import numpy as np
+from typing import cast
 
 from rlrun.exports.loading import load_spec
 from rlrun.exports.resolve import Export
 from rlrun.fsm.skills import MODEST_RANGES, Skills
+from rlrun.policy.commands import velocity_channel
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import STILL, Velocity
 from rlrun.sim_bridge.disturbances import Disturbances
@@ -35,7 +35,13 @@ class PolicyUnderTest:
     def robot(self) -> Robot:
         return self.scene.robot
 
+    @property
+    def needs_estimate(self) -> bool:
+        """Whether the policy or its walker does."""
+        return self.spec.needs_estimate or bool(self.walker and self.walker.needs_estimate)
+
     def skills(self) -> Skills:
+        """A new table of the walker and, if the policy is another, that policy."""
         return Skills(self.robot, self.walker or self.spec, [self.spec] if self.walker else [])
 
     def clamped(self, schedule: Schedule) -> Schedule:
@@ -43,8 +49,10 @@ class PolicyUnderTest:
         if self.spec.duration < math.inf:
             return ((self.spec.duration, STILL),)
         ranges = self.spec.command_ranges or MODEST_RANGES
-        lower, upper = np.transpose(ranges) * ("velocity" in self.spec.needs)
-        return tuple((s, tuple(np.clip(v, lower, upper).tolist())) for s, v in schedule)
+        if not self.spec.takes_velocity:
+            return tuple((seconds, STILL) for seconds, _ in schedule)
+        clamp = velocity_channel(ranges).clamp
+        return tuple((seconds, cast(Velocity, clamp(velocity))) for seconds, velocity in schedule)
 
 
 @dataclass(frozen=True)
@@ -58,8 +66,9 @@ class Trial:
 
 
 @cache
-def scene_of(robot: Robot, path: Path | None) -> Scene:
-    return load_scene(robot, path)
+def scene_of(robot: Robot, path: Path | None, locked: tuple[str, ...] = ()) -> Scene:
+    """`load_scene`, once for each."""
+    return load_scene(robot, path, locked)
 
 
 @cache

@@ -10,6 +10,7 @@ from typing import Any
 from rlrun.errors import InputError
 from rlrun.exports.formats import read_export
 from rlrun.exports.resolve import build_spec
+from rlrun.fsm.skills import Skill
 from rlrun.validation.diagnosis.causes import Diagnosis, diagnose, diagnose_load
 from rlrun.validation.trials import Environment
 from rlrun.validation.verdict import Validator, Verdict
@@ -38,14 +39,14 @@ def validate(
     draft = None
     try:
         draft = read_export(path).overridden(overrides)
-        subject = setting.subject(build_spec(draft))
-        subject.skills()
+        spec = build_spec(draft)
+        Skill(spec.name, spec, setting.robot or spec.robot)
     except InputError as error:
         tell(error)
         return ValidationResult(
             path, None, diagnose_load(draft if search else None, error, setting, validator), error
         )
-    verdict = validator.judge(subject)
+    verdict = validator.judge(setting.subject(spec))  # a bad scene or walker is not its fault
     wanted = search and not verdict.passed
     return ValidationResult(
         path, verdict, diagnose(verdict, setting, validator) if wanted else Diagnosis([])

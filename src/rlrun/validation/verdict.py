@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from rlrun.exports.resolve import Export
+from rlrun.runtime.guards import Cause
 from rlrun.validation import rules
 from rlrun.validation.file_rules import file_findings
 from rlrun.validation.findings import Finding
@@ -50,7 +51,9 @@ class Validator:
         subject.skills()  # refuses here, not in a worker, what cannot be run
         runs = self.workers.map(label, partial(run, subject), self.trials())
         length = subject.spec.duration if subject.spec.duration < math.inf else 0
-        allowed = min(int(MORE_RUNS * length // SECONDS_PER_FALL), MOST_FALLS) * (length >= LONG_S)
+        allowed = (
+            min(int(MORE_RUNS * length // SECONDS_PER_FALL), MOST_FALLS) if length >= LONG_S else 0
+        )
         if 0 < _falls(runs) <= min(allowed, RUNS // 2):
             runs += self.workers.map(label, partial(run, subject), self.trials(MORE_RUNS)[RUNS:])
         else:
@@ -91,5 +94,7 @@ def static_findings(spec: Export) -> list[Finding]:
 def _falls(runs: Sequence[Run]) -> float:
     """A NaN or an exception is never bad luck."""
     endings = [run.trace.ending for run in runs if not run.trace.ending.completed]
-    broke = any(ending.text.startswith("NaN") or "in the tick" in ending.text for ending in endings)
+    broke = any(
+        ending.cause in (Cause.SENSOR, Cause.COMMAND, Cause.EXCEPTION) for ending in endings
+    )
     return math.inf if broke else len(endings)

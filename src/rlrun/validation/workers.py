@@ -57,6 +57,7 @@ def _adopt(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
     global _work
     _work = function, items
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import numpy as np
 from rlrun.errors import bad_input
 from rlrun.interfaces.viewer.process import RenderFrame, RenderProcess, join_parent
 from rlrun.interfaces.viewer.renderer import Renderer
+from rlrun.outputs import check_new, whole
 from rlrun.sim_bridge.scene import Scene
 
 # ffmpeg's arguments. OpenGL's rows run upwards, and H.264 needs even sides.
@@ -35,10 +36,16 @@ class Video:
         self, scene: Scene, path: Path, fps: int = 25, size: tuple[int, int] = (960, 540)
     ) -> None:
         _check_target(path)
-        self._path, failures = path, []
+        self._path = path
+        self._output = ExitStack()
+        self._partial = self._output.enter_context(whole(path))
+        self._frames = 0
+        failures = []
         chosen = [gl for gl in OPENGL_FLAVOURS if gl == os.environ.get("MUJOCO_GL")]
         for gl in dict.fromkeys([*chosen, *OPENGL_FLAVOURS]):
-            self._process = RenderProcess(__name__, gl, scene, path.resolve(), fps, size)
+            self._process = RenderProcess(
+                __name__, gl, scene, self._partial, path.suffix.lower(), fps, size
+            )
             with suppress(EOFError, OSError):
                 self._process.pipe.recv()
                 return
@@ -52,39 +59,44 @@ class Video:
         )
 
     def add(self, pose: RenderFrame) -> None:
+        """The next frame."""
+        self._frames += 1
         self._process.send(pose)
 
     def close(self) -> None:
         """Finish the file. A failure on the way is raised only now, so that it ends no run."""
-        if failure := self._process.finish():
-            fix = "check the free space on its disk"
-            raise bad_input(self._path, "video", found=failure, expected="a whole file", fix=fix)
+        with suppress(_Discard), self._output:
+            if failure := self._process.finish():
+                fix = "check the free space on its disk"
+                raise bad_input(
+                    self._path, "video", found=failure, expected="a whole file", fix=fix
+                )
+            if not self._frames:
+                raise _Discard
 
     def __enter__(self) -> Video:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, interruption: type[BaseException] | None, *_: object) -> None:
+        if interruption:  # a part would pass for the whole
+            self._frames = 0
         self.close()
+
+
+class _Discard(Exception):
+    """There is to be no file."""
 
 
 def _check_target(path: Path) -> None:
     if path.suffix.lower() not in ENCODINGS:
         found, expected = path.suffix or "none", " or ".join(ENCODINGS)
         raise bad_input(path, "suffix", found=found, expected=expected, fix="rename the video")
-    try:
-        path.touch(exist_ok=False)
-        path.unlink()
-    except OSError as error:
-        raise bad_input(
-            path,
-            "video",
-            found=str(error.strerror).lower(),
-            expected="a new file in a folder that you can write to",
-            fix="choose another path",
-        ) from None
+    check_new(path, "video")
 
 
-def _serve(pipe: Connection, scene: Scene, path: Path, fps: int, size: tuple[int, int]) -> None:
+def _serve(
+    pipe: Connection, scene: Scene, path: Path, suffix: str, fps: int, size: tuple[int, int]
+) -> None:
     from imageio_ffmpeg import get_ffmpeg_exe
 
     gl = mujoco.GLContext(*size)
@@ -93,7 +105,8 @@ def _serve(pipe: Connection, scene: Scene, path: Path, fps: int, size: tuple[int
     mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, renderer.context)
     pixels = np.empty((size[1], size[0], 3), np.uint8)
     source = f"-loglevel error -f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {fps} -i -"
-    command = [get_ffmpeg_exe(), *source.split(), *ENCODINGS[path.suffix.lower()].split(), path]
+    command = [get_ffmpeg_exe(), *source.split(), *ENCODINGS[suffix].split()]
+    command += ["-f", suffix[1:], str(path)]
     pipe.send("ready")
     pose = pipe.recv()  # no poses, no file
     with (

@@ -59,7 +59,7 @@ class Window:
                 self._wanted |= message == NEXT_POSE
                 self._typed += message
         except (EOFError, OSError):
-            if self._process.ended():
+            if self._process.process.poll() is not None:
                 self.error = self._process.finish()
                 self.closed = self.error is None
         if self._wanted and self._newest is not None:

@@ -13,9 +13,9 @@ import trimesh
 import viser
 
 from rlrun.child import Message
+from rlrun.robots.g1 import SOLE_DEPTH
 
 _HIDDEN_GROUP = 3  # and up, as in MuJoCo's own viewer
-_SOLE = 0.035  # m, from the ankle down to the ground
 _ROUND = (12, 12)
 
 
@@ -50,7 +50,7 @@ class Figure:
             return
         mujoco.mj_kinematics(self._model, data)
         # A real robot does not know where it is: stand its lowest part on the ground.
-        lift = 0.0 if known else _SOLE - data.xpos[self._on_robot, 2].min()
+        lift = 0.0 if known else SOLE_DEPTH - data.xpos[self._on_robot, 2].min()
         self._world.position, self._grid.position = (-x, -y, lift), (-x % 1, -y % 1, 0)
         for body, handle in self._bodies.items():
             handle.position, handle.wxyz = data.xpos[body], data.xquat[body]

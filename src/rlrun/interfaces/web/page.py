@@ -105,7 +105,7 @@ class Page:
         if frame["fault"]:
             lines.append(_line(f"FAULT: {frame['fault']}", alarm=True))
         velocity = "vx {:+.2f}  vy {:+.2f}  yaw {:+.2f}".format(*frame["velocity"])
-        lines.append(_line(velocity + "  (navigation)" * frame["navigating"]))
+        lines.append(_line(f"{velocity}  (navigation)" if frame["navigating"] else velocity))
         if (age := time.monotonic() - self._frame_at) > _STALE_S:
             lines.append(_line(f"no tick for {age:.0f} s", alarm=True))
         elif health:
@@ -113,6 +113,9 @@ class Page:
         if "latency" in health:
             median, worst = (seconds * 1e3 for seconds in health["latency"])
             lines.append(_line(f"latency {median:.2f} ms, at worst {worst:.2f}"))
+        if "battery" in health:
+            low = health["battery"] < self._settings["low_battery"]
+            lines.append(_line(f"battery {health['battery']:.0f}%", alarm=low))
         lines += self._hottest()
         lines += [_line("Messages", bold=True), *map(_line, tuple(self._messages))]
         return "".join(lines)
@@ -134,7 +137,9 @@ class Page:
 
 
 def _line(text: str, bold: bool = False, alarm: bool = False) -> str:
-    style = "font-weight: 700; margin-top: .6em;" * bold + "color: #e03131;" * alarm
+    style = "font-weight: 700; margin-top: .6em;" if bold else ""
+    if alarm:
+        style += "color: #e03131;"
     return (
         f'<div style="font-size: .85em; white-space: pre-wrap; {style}">{html.escape(text)}</div>'
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from importlib.metadata import version
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -27,19 +27,28 @@ except Exception as error:  # a missing C library raises the binding's own type
     ) from None
 
 STATE, COMMAND = "rt/lowstate", "rt/lowcmd"
+BATTERY = "rt/lf/bmsstate"
 REQUEST, RESPONSE = "rt/api/motion_switcher/request", "rt/api/motion_switcher/response"
 
 # Version 11 announces `uint8` as a kind that crashes peers on 0.10, such as the robot's services.
 _BYTE: Any = getattr(types, "byte", types.uint8)
 _ARRAY: Any = types.array
 _BYTES = cast(Any, types.sequence)[_BYTE]
-_SCALARS = {"|u1": _BYTE, "<i2": types.int16, "<u4": types.uint32, "<f4": types.float32}
+_SCALARS = {
+    "|u1": _BYTE,
+    "<i2": types.int16,
+    "<u2": types.uint16,
+    "<i4": types.int32,
+    "<u4": types.uint32,
+    "<f4": types.float32,
+}
 _NAMES = {
     wire.MOTOR_CMD: "MotorCmd_",
     wire.LOW_CMD: "LowCmd_",
     wire.MOTOR_STATE: "MotorState_",
     wire.IMU_STATE: "IMUState_",
     wire.LOW_STATE: "LowState_",
+    wire.BMS_STATE: "BmsState_",
 }
 
 
@@ -66,7 +75,9 @@ def _api(name: str, **fields: Any) -> Any:
     return _struct("unitree_api", name, fields)
 
 
-LowState, LowCmd = _from_layout(wire.LOW_STATE), _from_layout(wire.LOW_CMD)
+LowState = _from_layout(wire.LOW_STATE)
+LowCmd = _from_layout(wire.LOW_CMD)
+BmsState = _from_layout(wire.BMS_STATE)
 Identity = _api("RequestIdentity_", id=types.int64, api_id=types.int64)
 Lease = _api("RequestLease_", id=types.int64)
 RequestPolicy = _api("RequestPolicy_", priority=types.int32, noreply=bool)
@@ -79,6 +90,7 @@ Response = _api("Response_", header=ResponseHeader, data=str, binary=_BYTES)
 TOPICS = {  # each with its type, and the id that Unitree's SDK gives that type
     STATE: (LowState, "2be9706c9587e8d8afd8bfc6de7b"),
     COMMAND: (LowCmd, "42b0283aa7e1bb592ec898a0dbed"),
+    BATTERY: (BmsState, "0cdba6862498f554ba927ba18de0"),
     REQUEST: (Request, "c47a4429fcbf539486498753c48f"),
     RESPONSE: (Response, "d1c32cc02214901a464a6c51325d"),
 }
@@ -119,13 +131,22 @@ class Inbox:
         return [each for each in self._reader.take(self._depth) if each.sample_info.valid_data]
 
 
+class Publication(NamedTuple):
+    """A writer that DDS has discovered."""
+
+    handle: int  # as in the `sample_info` of this process's samples
+    identity: str  # the same in every process
+    topic: str
+    program: str  # its name and pid if it says that it is on this computer, and else empty
+
+
 class Bus:
     """This process's place on the robot's network. It has threads, so fork before making one."""
 
     def __init__(self, network: Network) -> None:
         check_types()
         self.network = network
-        config = _CONFIG.format(network.address) + _LOOPBACK_CONFIG * network.loopback
+        config = _CONFIG.format(network.address) + (_LOOPBACK_CONFIG if network.loopback else "")
         try:
             domain = Domain(network.domain, config)
             self._participant = DomainParticipant(network.domain)
@@ -135,6 +156,7 @@ class Bus:
         vars(self._participant)["domain"] = domain
 
     def inbox(self, topic: str, depth: int = 1) -> Inbox:
+        """A new reader of one of TOPICS."""
         return Inbox(self._participant, self._topic(topic), depth)
 
     def writer(self, topic: str) -> Any:
@@ -142,17 +164,21 @@ class Bus:
         qos = Qos(_XCDR1, Policy.IgnoreLocal.Participant)
         return DataWriter(self._participant, self._topic(topic), qos)
 
-    def local_writers(self) -> list[tuple[int, str, str]]:
-        """Handle, topic and program of each writer that says it is on this computer."""
+    def writers(self) -> list[Publication]:
+        """Every writer on the network."""
         programs = {}
         for each in self._discovered(builtin.BuiltinTopicDcpsParticipant):
             says = {p.key: p.value for p in each.qos if isinstance(p, Policy.Property)}
             if f"/{self.network.address}:" in says.get("__NetworkAddresses", ""):
                 programs[each.key] = f"{says.get('__ProcessName')} (pid {says.get('__Pid')})"
         return [
-            (each.sample_info.instance_handle, each.topic_name, programs[each.participant_key])
+            Publication(
+                each.sample_info.instance_handle,
+                str(each.key),
+                each.topic_name,
+                programs.get(each.participant_key, ""),
+            )
             for each in self._discovered(builtin.BuiltinTopicDcpsPublication)
-            if each.participant_key in programs
         ]
 
     def _discovered(self, topic: Any) -> list[Any]:

@@ -1,62 +1,37 @@
-"""States from the robot and commands to it."""
+"""The real robot as a backend: states from it, commands to it, and what goes wrong in between."""
 
 from __future__ import annotations
 
-import contextlib
+import math
 import time
-
-import numpy as np
+from collections.abc import Callable
+from enum import IntEnum
 
 from rlrun.robots.robot import Robot
-from rlrun.robots.state import Array, JointCommand, RobotState
+from rlrun.robots.state import JointCommand, RobotState
 from rlrun.robots.unitree import dds, wire
-from rlrun.robots.unitree.variants import SIMULATOR, describe, locked_joints
+from rlrun.robots.unitree.states import Battery, StateReader, StateStream
+from rlrun.robots.unitree.variants import describe, movable_joints
 
 LAST_FRAMES = 40
+STALE_S = 0.015  # an older state is not acted on
+STALL_S = 0.025  # after so long without a tick, the states that have piled up may be old
+WARN_S = 0.05
+STATE_TIMEOUT_S = 0.3  # the bundled policies stand through most gaps of this length
 
 
-class StateStream:
-    """The newest state that can be trusted: well-formed, with the right CRC and a new `tick`."""
+class Contest(IntEnum):
+    """Why the robot may no longer be rlrun's to drive."""
 
-    def __init__(self, bus: dds.Bus) -> None:
-        self._inbox = bus.inbox(dds.STATE)
-        self._loopback = bus.network.loopback
-        self._tick = -1
-        self.message = wire.Message(wire.LOW_STATE)  # valid only after a `receive` that succeeded
-        self.publisher = 0  # DDS's handle for the robot that sent it
-        self.rejected = ""  # what was wrong with the last state, if anything
-
-    def receive(self, timeout: float) -> bool:
-        end = time.monotonic() + timeout
-        while True:
-            for sample in self._inbox.take(timeout):
-                self.rejected = self._check(sample.data)
-                if not self.rejected:
-                    self.publisher = sample.sample_info.publication_handle
-                    return True
-            timeout = end - time.monotonic()
-            if timeout <= 0:
-                return False
-
-    def _check(self, data: bytes) -> str:
-        message = self.message
-        if not message.decode(data):
-            return "states of another length or encoding"
-        tick, crc = message.words.item(wire.TICK_WORD), message.words.item(-1)
-        # unitree_mujoco's Python version fills in neither.
-        lenient = self._loopback and message.mode_machine == SIMULATOR
-        if not (lenient and crc == 0) and crc != message.crc():
-            return "states with a bad CRC"
-        if not (lenient and tick == 0) and tick == self._tick:
-            return "states with a frozen tick"
-        self._tick = tick
-        return ""
+    NONE = 0
+    RIVAL = 1
+    RESTART = 2
 
 
-def _movable(robot: Robot, mode_machine: int) -> Array:
-    """The indices of the joints that this variant has motors for."""
-    locked = locked_joints(mode_machine)
-    return np.flatnonzero([name not in locked for name in robot.joint_names])
+CONTESTS = {
+    Contest.RIVAL: "another controller is sending commands",
+    Contest.RESTART: "the robot has restarted, or another has taken its place",
+}
 
 
 class CommandWriter:
@@ -64,95 +39,141 @@ class CommandWriter:
 
     def __init__(self, bus: dds.Bus, robot: Robot, mode_machine: int) -> None:
         self._writer = bus.writer(dds.COMMAND)
-        self._damping, self._dt = JointCommand(robot.joints), robot.dt
+        self._damping = JointCommand(robot.joints)
+        self._dt = robot.dt
         self.message = wire.Message(wire.LOW_CMD)
         self.message.mode_machine = mode_machine
-        self._joints = _movable(robot, mode_machine)
+        self._joints = movable_joints(robot, mode_machine)
         slots = robot.sdk_slots[self._joints]
         self.message.fields["motor_cmd"]["mode"][slots] = 1
         self._floats = self.message.words.view("<f4")
         self._places = wire.COMMAND_WORDS[:, slots]
+        self.failures = 0  # writes that have failed in a row
 
     @property
     def matched(self) -> bool:
+        """Whether anything listens."""
         return dds.has_reader(self._writer)
 
-    def write(self, command: JointCommand) -> None:
-        self._floats[self._places] = command.values.take(self._joints, 1)
-        # With the cable out, keep trying: the silence of the states reports it.
-        with contextlib.suppress(dds.core.DDSException):
-            self._writer.write(dds.LowCmd(self.message.encode()))
+    @property
+    def identity(self) -> str:
+        """By which other processes can tell this writer's commands."""
+        return str(self._writer.guid)
 
-    def damp(self) -> None:
-        """The way out. Frames are repeated, since the robot keeps the last one that it got."""
+    def write(self, command: JointCommand) -> None:
+        """Locked joints are sent nothing. A failure is counted, and not raised."""
+        self._floats[self._places] = command.values.take(self._joints, 1)
+        try:
+            self._writer.write(dds.LowCmd(self.message.encode()))
+            self.failures = 0
+        except dds.core.DDSException:
+            self.failures += 1
+
+    def damp(self) -> bool:
+        """The way out: the robot keeps the last frame that it got. False if none could be sent."""
+        sent = False
         for _ in range(LAST_FRAMES):
             self.write(self._damping)
+            sent |= not self.failures
             time.sleep(self._dt)
+        return sent
 
 
 class Link:
-    """The real robot as a backend. Locked joints read as zero, and are sent nothing."""
+    """Call `adopt` to begin; then `receive`, `read` and `write` each tick, and `watch` often."""
 
-    def __init__(self, bus: dds.Bus, robot: Robot, mode_machine: int, timeout: float) -> None:
+    def __init__(
+        self,
+        bus: dds.Bus,
+        robot: Robot,
+        mode_machine: int,
+        timeout: float,
+        warn: Callable[[str], None],
+    ) -> None:
+        """`timeout` is how long the robot may go without a command from a fresh state, s."""
         self.commands = CommandWriter(bus, robot, mode_machine)
         self.write = self.commands.write
+        self.stream = StateStream(bus)
         self.remote = b""  # its bytes in the newest state
-        self.received_at = 0.0
-        self._stream = StateStream(bus)
-        self._mode_machine, self._timeout = mode_machine, timeout
-        self._longest_step = 3 * robot.dt
-        self._silence, self._read_at = 0.0, 0.0
-
-        # One step gathers every float into the buffer that the state's arrays are views of.
-        joints, count = _movable(robot, mode_machine), robot.joints
-        slots = robot.sdk_slots[joints]
-        self._floats = self._stream.message.words.view("<f4")
-        self._sources = np.concatenate([*wire.STATE_WORDS[:, slots], wire.IMU_WORDS])
-        self._targets = np.r_[joints, joints + count, joints + 2 * count, 3 * count + np.arange(10)]
-        self._values = np.zeros(3 * count + 10)
-        q, dq, tau, quat, gyro, accel = np.split(self._values, np.cumsum([count] * 3 + [4, 3]))
-        self._heat, self._errors = np.zeros((count, 2), np.int16), np.zeros(count, np.uint32)
-        self._state = RobotState(
-            q,
-            dq,
-            quat,
-            gyro,
-            accel=accel,
-            tau=tau,
-            temperature=self._heat,
-            motor_error=self._errors,
+        self.contest = Contest.NONE  # latched until `adopt`
+        self._reader = StateReader(
+            self.stream.message, robot, mode_machine, not bus.network.loopback
         )
-        self._joints = joints
-        self._heat_words = self._heat.view("<u4")[:, 0]
-        self._health_sources = wire.HEALTH_WORDS[:, slots]
+        self._battery = Battery(bus)
+        self._rivals = bus.inbox(dds.COMMAND)
+        self._mode_machine = mode_machine
+        self._timeout = timeout
+        self._warn = warn
+        self._stale = min(STALE_S, timeout)
+        self._read_at = self._used_at = math.inf  # the last tick; the state that it last acted on
+        self._strangers = 0
+        self._warned = False
 
-    def receive(self, timeout: float) -> bool:
+    def adopt(self) -> None:
+        """Take the robot that is heard from now on for rlrun's own, and forget any rival."""
+        self.stream.forget()
+        self._rivals.take()
+        self.contest = Contest.NONE
+        self._strangers = 0
+
+    def receive(self, timeout: float = 0.0) -> bool:
         """Wait up to `timeout` seconds for a state that has not been seen yet."""
-        if not self._stream.receive(timeout):
+        if not self.stream.receive(timeout):
             return False
-        self._silence = 0.0
-        self._read_at = self.received_at = time.monotonic()
-        message = self._stream.message
-        self._values[self._targets] = self._floats.take(self._sources)
-        health = message.words.take(self._health_sources)
-        self._heat_words[self._joints], self._errors[self._joints] = health[0], health[1]
+        message = self.stream.message
+        self._reader.read()
         self.remote = bytes(message.raw[wire.REMOTE_BYTES])
         # The robot ignores commands, damping too, that do not echo this.
         self.commands.message.mode_machine = message.mode_machine
         return True
 
     def read(self) -> RobotState:
-        """The newest state received. Call this every tick."""
-        now = time.monotonic()
-        # Time in which this process did not run says nothing about the robot.
-        self._silence += min(now - self._read_at, self._longest_step)
+        """The newest state received, with its `gap` and `problem`."""
+        now, stream, state = time.monotonic(), self.stream, self._reader.state
+        stall = now - self._read_at
         self._read_at = now
-        state, heard = self._state, self.commands.message.mode_machine
-        if self._silence > self._timeout:
-            cause = self._stream.rejected or "silence"
-            state.problem = f"no valid state for {self._timeout * 1000:.0f} ms ({cause})"
-        elif heard != self._mode_machine:
-            state.problem = f"the robot now reports {describe(heard)}"
+        state.gap, state.problem = 0.0, None
+        if stall > STALL_S or now - stream.received_at > self._stale or self.commands.failures:
+            self._used_at = min(self._used_at, now - self._stale)
+            state.gap = now - self._used_at
+            self._judge_gap(state, stall)
         else:
-            state.problem = None
+            self._used_at = stream.received_at
+            self._warned = False
+        if stream.restarted:
+            self.contest = Contest.RESTART
+        if self.contest:
+            state.problem = CONTESTS[self.contest]
+        elif (heard := self.commands.message.mode_machine) != self._mode_machine:
+            state.problem = f"the robot now reports {describe(heard)}"
         return state
+
+    def watch(self) -> None:
+        """Look at all that need not be seen on every tick: rivals, strangers and the battery."""
+        if self._rivals.take():
+            self.contest = max(self.contest, Contest.RIVAL)
+        if len(self.stream.strangers) > self._strangers:
+            self._strangers = len(self.stream.strangers)
+            self._warn("a second robot or simulator publishes states here; they are ignored")
+        self._reader.state.battery = self._battery.read()
+
+    def _judge_gap(self, state: RobotState, stall: float) -> None:
+        if state.gap > self._timeout:
+            state.problem = self._cause(stall, self._timeout)
+            # A robot that has restarted is a new publisher, which was not heard before the silence.
+            if any(heard > self.stream.received_at for heard in self.stream.strangers.values()):
+                self.adopt()
+                self.contest = Contest.RESTART
+        elif state.gap >= WARN_S and not self._warned:
+            self._warned = True
+            self._warn(f"{self._cause(stall, state.gap)}; the robot keeps its last command")
+
+    def _cause(self, stall: float, seconds: float) -> str:
+        stream, length = self.stream, f"{seconds * 1000:.0f} ms"
+        if self.commands.failures:
+            return f"no command could be sent for {length}: check the cable and the address"
+        if stall > STALL_S:
+            return f"the loop stalled for {stall * 1000:.0f} ms"
+        # One rejected state before a silence is only a repeated tick.
+        rejecting = stream.rejected_at > stream.received_at + self._stale
+        return f"no valid state for {length} ({stream.rejected if rejecting else 'silence'})"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import array
 import socket
 import struct
 import sys
@@ -12,18 +11,19 @@ from rlrun.errors import InputError, bad_input
 
 ROBOT_SUBNET = "192.168.123."
 MAX_DOMAIN = 232  # beyond it, DDS's port numbers overflow
-_SIOCGIFCONF = 0x8912
-_IFREQ = struct.Struct("16s4x4s16x")  # name and IPv4 address, on 64-bit Linux
 
 
 @dataclass(frozen=True)
 class Network:
+    """An interface, its IPv4 address, and a DDS domain."""
+
     interface: str
     address: str
     domain: int
 
     @property
     def loopback(self) -> bool:
+        """Whether only this computer is on it, so that the robot is a simulated one."""
         return self.address.startswith("127.")
 
     def __str__(self) -> str:
@@ -39,6 +39,7 @@ def find_network(interface: str | None, domain: int) -> Network:
 
 
 def choose_interface(addresses: list[tuple[str, str]], wanted: str | None) -> tuple[str, str]:
+    """One of these pairs of an interface and its address."""
     named = [pair for pair in addresses if wanted in (None, pair[0])]
     on_subnet = [pair for pair in named if pair[1].startswith(ROBOT_SUBNET)]
     if wanted and named:
@@ -60,11 +61,38 @@ def choose_interface(addresses: list[tuple[str, str]], wanted: str | None) -> tu
 def _addresses() -> list[tuple[str, str]]:
     if sys.platform != "linux":
         raise InputError("talking to a robot needs Linux; simulation and validation work here")
-    import fcntl
+    import psutil
 
-    table = array.array("B", bytes(_IFREQ.size * 1024))
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-        request = struct.pack("iP", len(table), table.buffer_info()[0])
-        size, _ = struct.unpack("iP", fcntl.ioctl(probe, _SIOCGIFCONF, request))
-    rows = _IFREQ.iter_unpack(table[:size])
-    return [(name.rstrip(b"\0").decode(), socket.inet_ntoa(address)) for name, address in rows]
+    interfaces = psutil.net_if_addrs().items()
+    return [
+        (name, a.address) for name, own in interfaces for a in own if a.family == socket.AF_INET
+    ]
+
+
+def claim(network: Network) -> socket.socket:
+    """Keep other rlruns off this interface and domain, for as long as the socket is open.
+
+    An abstract socket's name belongs to the network namespace, whoever the user is, and Linux frees
+    it with the last process that holds it, however that ends.
+    """
+    name = f"\0rlrun/{network.interface}/{network.domain}"
+    held = socket.socket(socket.AF_UNIX)
+    try:
+        held.bind(name)
+    except OSError:
+        with held:
+            found = f"another rlrun{_holder(held, name)}"
+        fix = "end that one first; for another robot, use another interface or --domain"
+        raise bad_input(str(network), "owner", found=found, expected="none", fix=fix) from None
+    held.listen()
+    return held
+
+
+def _holder(client: socket.socket, name: str) -> str:
+    try:
+        client.setblocking(False)
+        client.connect(name)
+        (pid,) = struct.unpack("i", client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4))
+    except OSError:
+        return ""
+    return f" (pid {pid})"

@@ -53,6 +53,36 @@ LOW_STATE = _struct(
     reserve="4<u4",
     crc="<u4",
 )
+BMS_STATE = _struct(  # its C struct and its CDR bytes are alike
+    version_high="u1",
+    version_low="u1",
+    fn="u1",
+    cell_vol="40<u2",
+    bmsvoltage="3<u4",
+    current="<i4",
+    soc="u1",
+    soh="u1",
+    temperature="12<i2",
+    cycle="<u2",
+    manufacturer_date="<u2",
+    bmsstate="5<u4",
+    reserve="3<u4",
+)
+
+
+def battery_charge(data: bytes) -> float | None:
+    """The charge in a serialized `BmsState_`, %. None if the bytes are not one."""
+    if len(data) != len(_HEADER) + BMS_STATE.itemsize or data[:2] != _HEADER[:2]:
+        return None
+    charge = data[len(_HEADER) + _offset(BMS_STATE, "soc")]
+    return float(charge) if charge <= 100 else None
+
+
+def encode_battery(charge: float) -> bytes:
+    """A serialized `BmsState_` that has nothing but this charge, %."""
+    message = np.zeros((), BMS_STATE)
+    message["soc"] = charge
+    return _HEADER + message.tobytes()
 
 
 def _motor_words(layout: np.dtype[np.void], motors: str, *names: str) -> Array:
@@ -69,7 +99,7 @@ def _offset(layout: Any, name: str) -> int:
 # For gathering many fields in one numpy call.
 COMMAND_WORDS = _motor_words(LOW_CMD, "motor_cmd", "q", "dq", "tau", "kp", "kd")
 STATE_WORDS = _motor_words(LOW_STATE, "motor_state", "q", "dq", "tau_est")
-HEALTH_WORDS = _motor_words(LOW_STATE, "motor_state", "temperature", "motorstate")
+HEALTH_WORDS = _motor_words(LOW_STATE, "motor_state", "temperature", "motorstate", "mode")
 IMU_WORDS = _offset(LOW_STATE, "imu_state") // 4 + np.arange(10)  # wxyz, gyro, accelerometer
 TICK_WORD = _offset(LOW_STATE, "tick") // 4
 REMOTE_BYTES = slice(_offset(LOW_STATE, "wireless_remote"), _offset(LOW_STATE, "reserve"))
@@ -90,6 +120,7 @@ class Message:
 
     @property
     def mode_machine(self) -> int:
+        """The robot's variant."""
         return self.raw[self._mode_machine]
 
     @mode_machine.setter

@@ -1,173 +1,328 @@
-"""The process that the user started: it forks the loop, serves the desk, and ends the run.
-
-| What happens                      | Who damps                                             |
-|-----------------------------------|-------------------------------------------------------|
-| A fault or a stop                 | The loop, which goes on ticking                       |
-| A quit signal to either process   | The loop, then the watchdog                           |
-| The loop raises, dies or stalls   | The watchdog, having killed it                        |
-| The supervisor raises             | The loop, which `close` tells to quit; the watchdog   |
-| The supervisor dies               | The loop, which then exits                            |
-| The supervisor stalls, or SIGHUP  | Nobody: the robot carries on, or stands if unattended |
-"""
+"""The process that forks the loop and the watchdog, serves the operator, and ends the run."""
 
 from __future__ import annotations
 
-import gc
 import multiprocessing
+import os
+import select
 import signal
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
+from typing import Any
 
 from rlrun.errors import InputError
-from rlrun.fsm.events import Event
+from rlrun.fsm.events import NO_EVENTS, Event
+from rlrun.fsm.notices import Kind, Notice
+from rlrun.fsm.skills import PASSIVE
+from rlrun.robots import g1
 from rlrun.robots.unitree import dds
-from rlrun.robots.unitree.link import CommandWriter
-from rlrun.robots.unitree.probe import DISCOVERY_TIMEOUT
-from rlrun.runtime.hardware.loop import QUIT_SIGNALS, LoopConfig, run_loop
+from rlrun.robots.unitree.link import CommandWriter, Contest
+from rlrun.robots.unitree.probe import DISCOVERY_TIMEOUT, LinkStats
+from rlrun.robots.unitree.switcher import UNNAMED, MotionSwitcher
+from rlrun.robots.unitree.variants import SIMULATOR, VARIANTS, describe
+from rlrun.runtime.guards import Cause
+from rlrun.runtime.hardware import watchdog
+from rlrun.runtime.hardware.config import LoopConfig
+from rlrun.runtime.hardware.loop import Ready, run_loop
 from rlrun.runtime.hardware.memory import LoopMemory
+from rlrun.runtime.hardware.processes import QUIT_SIGNALS, ProcessWatch
 from rlrun.runtime.hardware.takeover import Takeover
-from rlrun.runtime.hardware.watchdog import Watchdog
-from rlrun.runtime.mux import SILENCE_S, OperatorInput
+from rlrun.runtime.mux import SILENCE_S
 from rlrun.runtime.operator_io import SHOW_EVERY_S, OperatorIO
-from rlrun.runtime.records import record_dtype, text
+from rlrun.runtime.records import record_dtype
+
+_CANCELS = Event.STOP | Event.QUIT | Event.NAVIGATION  # the last is N, for no
+_FIRST_TICK_S = 1.0  # allowed for it, since it can only be damping
+_RETRY_S = 1.0  # between attempts to take control again
+
+
+class _Ended(Exception):
+    """The run has ended in the middle of a takeover."""
 
 
 class Supervisor:
-    """Make it before any thread is started, since it forks; and close it whatever happens."""
+    """Make it on the main thread before any other is started, and close it whatever happens.
 
-    def __init__(self, plan: LoopConfig) -> None:
-        self._plan, self._shared = plan, LoopMemory(record_dtype(plan.skills))
-        self._watchdog: Watchdog | None = None
-        self._in_control = False
-        self.ticks, self.wall_s = 0, 0.0
-        self.fault: str | None = None
+    It forks, and it takes the process's signals until it is closed.
+    """
+
+    def __init__(self, config: LoopConfig) -> None:
+        self._config = config
+        self._memory = LoopMemory(record_dtype(config.skills))
+        self._flags = self._memory.flags
+        self._standby: CommandWriter | None = None
+        self._interruptible = True
+        self._released: str | None = None  # the built-in controller's name
+        self._stall = watchdog.StallWatch(config, self._memory, None)
+        self._ended = self._damped = False
+        self._cleanup = ExitStack()
+        self._fork()
+
+    @property
+    def ticks(self) -> int:
+        """How many the loop has made."""
+        return self._memory.taken
+
+    def _fork(self) -> None:
+        fork, own = multiprocessing.get_context("fork"), ProcessWatch(os.getpid())
         self._pipe, far_end = multiprocessing.Pipe()
-        self._loop = multiprocessing.get_context("fork").Process(
-            target=self._become_loop, args=(far_end,)
-        )
+        self._loop = fork.Process(target=self._become_loop, args=(far_end, own))
         with far_end:
             self._loop.start()
-        for number in QUIT_SIGNALS:
-            signal.signal(number, self._on_signal)
+        assert self._loop.pid
+        loop = ProcessWatch(self._loop.pid)
+        signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        arguments = self._config, self._memory, loop, own, signals
+        self._watchdog = fork.Process(target=watchdog.run_watchdog, args=arguments)
+        self._watchdog.start()
+        self._flags.watchdog = self._watchdog.pid
+        undo = self._cleanup.callback
+        for close in (own.close, loop.close, self._pipe.close):
+            undo(close)
+        undo(os.close, signals)
+        undo(os.close, wakeup)
+        undo(signal.set_wakeup_fd, signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False))
+        handlers: dict[int, Any] = dict.fromkeys(QUIT_SIGNALS, self._on_signal)
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-            signal.signal(signal.SIGHUP, self._on_signal)
-        for number in (signal.SIGTTIN, signal.SIGTTOU):
-            signal.signal(number, signal.SIG_IGN)
+            handlers[signal.SIGHUP] = self._on_signal
+        handlers |= dict.fromkeys((signal.SIGTTIN, signal.SIGTTOU), signal.SIG_IGN)
+        for number, handler in handlers.items():
+            undo(signal.signal, number, signal.signal(number, handler))
 
-    def _become_loop(self, pipe: Connection) -> None:
+    def _become_loop(self, pipe: Connection, supervisor: ProcessWatch) -> None:
         self._pipe.close()
-        run_loop(self._plan, self._shared, pipe)
+        run_loop(self._config, self._memory, pipe, supervisor)
 
     def _on_signal(self, number: int, _frame: object) -> None:
-        if not self._in_control:
+        if self._interruptible:
             raise KeyboardInterrupt
         if number != signal.SIGHUP:
-            self._shared.flags.quit = True
+            self._flags.quit = True
 
     def take_control(self, io: OperatorIO, ask: bool) -> None:
-        bus = dds.Bus(self._plan.network)
-        takeover = Takeover(bus, self._plan.skills, io)
-        mode_machine = takeover.inspect()
-        standby = CommandWriter(bus, self._plan.skills.robot, mode_machine)
-        for note in self._prepare_loop(mode_machine):
-            io.say(f"note: {note}")
-        if not _eventually(lambda: standby.matched):
+        """Check the robot, ask if `ask`, release its built-in controller, and start the loop.
+
+        Raises InputError to refuse. If that comes after the release, the robot is damped first.
+        """
+        self._io = io
+        try:
+            self._take_control(ask)
+        except (InputError, KeyboardInterrupt) as error:
+            self._interruptible = False
+            if not self._flags.engaged:
+                if isinstance(error, KeyboardInterrupt):
+                    raise
+                raise InputError(f"{error}\nNo command was sent.") from None
+            self.end()
+            sent = "the robot was left damped" if self._damped else "NO DAMPING COULD BE SENT"
             raise InputError(
-                f"nothing on {bus.network} listens to {dds.COMMAND}: restart the robot"
-            )
+                f"{str(error) or 'interrupted'}\n"
+                f"The built-in controller was told to release by then, so {sent}."
+            ) from None
+
+    def _take_control(self, ask: bool) -> None:
+        config, flags, io = self._config, self._flags, self._io
+        self._bus = dds.Bus(config.network)
+        takeover = Takeover(self._bus, config, flags, io, self._poll_or_cancel)
+        io.say(f"listening on {config.network}")
+        heard = takeover.inspect()
+        self._introduce(heard)
+        flags.mode_machine = heard.mode_machine
+        self._standby = standby = CommandWriter(self._bus, config.skills.robot, heard.mode_machine)
+        self._await(
+            takeover, self._pipe.poll, "the loop's process did not start: run `rlrun doctor`"
+        )
+        ready = self._pipe.recv()
+        if not isinstance(ready, Ready):
+            raise InputError(f"the loop failed: {ready}")
+        self._identity = ready.identity
+        for note in ready.notes:
+            io.say(f"note: {note}")
+        deaf = f"nothing on {config.network} listens to {dds.COMMAND}: restart the robot"
+        self._await(takeover, lambda: standby.matched and flags.watched_at, deaf)
         if ask:
             takeover.confirm()
-        self._check_loop()
         takeover.release()
-        remote_heard = takeover.remote_heard
-        del takeover  # its readers would go on receiving every state and command
-        gc.freeze()  # a full collection would hold up the watchdog
-        self._check_loop()
-
-        self._in_control = True
-        self._note_inputs(io)
-        self._watchdog = Watchdog(self._loop, self._shared.flags, standby)
-        self._watchdog.start()
-        self._send((remote_heard, self._watchdog.native_id))  # which starts the loop
+        self._released = takeover.built_in
+        self._interruptible = False
+        self._started_at = self._polled_at = flags.attended_at = time.monotonic()
+        flags.beat_at = self._started_at + _FIRST_TICK_S
+        flags.engaged = True
+        flags.takeovers = 1  # which starts the loop
         io.say("in control, and passive")
 
-    def _prepare_loop(self, mode_machine: int) -> list[str]:
-        self._send(mode_machine)
-        answer = None
-        with suppress(EOFError, OSError):
-            answer = self._pipe.recv() if self._pipe.poll(3 * DISCOVERY_TIMEOUT) else None
-        if not isinstance(answer, list):
-            raise InputError(answer or "the loop's process did not start: run `rlrun doctor`")
-        return answer
+    def _introduce(self, heard: LinkStats) -> None:
+        say, variant = self._io.say, VARIANTS.get(heard.mode_machine)
+        battery = "" if heard.battery is None else f", battery {heard.battery:.0f}%"
+        say(f"heard {describe(heard.mode_machine)} at {heard.rate:.0f} Hz{battery}")
+        if variant.differs if variant else heard.mode_machine != SIMULATOR:
+            say("warning: its motors differ from rev 1.0, which rlrun's model describes", True)
+        if heard.battery is not None and heard.battery < g1.LOW_BATTERY:
+            say(f"warning: the battery is under {g1.LOW_BATTERY}%, so no skill will start", True)
+        for skill in self._config.skills.all:
+            say(f"{skill.name}: {skill.spec.draft.file}")
 
-    def _check_loop(self) -> None:
-        if self._shared.flags.quit or not self._loop.is_alive():
-            raise InputError("the loop's process was ended; nothing was sent")
+    def _await(self, takeover: Takeover, condition: Callable[[], object], otherwise: str) -> None:
+        end = time.monotonic() + 3 * DISCOVERY_TIMEOUT
+        while not condition():
+            if time.monotonic() > end:
+                raise InputError(otherwise)
+            takeover.poll()
+            time.sleep(0.01)
 
-    def serve(self, io: OperatorIO) -> None:
-        """Pass inputs to the loop and its frames to the desk, until the robot has been damped."""
-        assert self._watchdog
-        start = polled_at = time.monotonic()
-        while self._watchdog.is_alive():
-            now = time.monotonic()
-            # A script would take the stop that ends the run for a person taking over.
-            readings = [] if self._shared.flags.quit else io.poll(now - start)
-            if now - polled_at > SILENCE_S:  # what piled up in a stall is no longer meant
-                readings = [
-                    OperatorInput(Event.STOP) for each in readings if Event.STOP in each.events
-                ]
-            if readings:
-                self._send(readings)
-            self._note_inputs(io)
-            self._hand_over(io)
-            polled_at = now
-            time.sleep(SHOW_EVERY_S)
-        self._hand_over(io)
-        if self._shared.lost:
-            io.say(f"warning: {self._shared.lost} ticks were not recorded: rlrun was held up")
-        if ending := self._bad_ending(self._watchdog.stalled):
-            self.fault = self.fault or ending
-            io.say(f"FAULT: {ending}; damping was sent")
-            if io.states[-1] != "passive":
-                io.states.append("passive")
+    def _poll_or_cancel(self, events: Event) -> Event:
+        for each in self._io.poll(0.0):
+            events |= each.events
+        if events & _CANCELS:
+            raise InputError("cancelled")
+        if self._flags.quit or not (self._loop.is_alive() and self._watchdog.is_alive()):
+            with suppress(EOFError, OSError):
+                if self._pipe.poll() and isinstance(said := self._pipe.recv(), str):
+                    raise InputError(f"the loop failed: {said}")
+            raise InputError("one of rlrun's processes was ended")
+        return events
 
-    def _send(self, message: object) -> None:
-        with suppress(OSError):  # a dead loop is noticed elsewhere
-            self._pipe.send(message)
+    def serve(self, wake_on: Sequence[Connection] = ()) -> None:
+        """Pass inputs to the loop and its ticks to the operator, until the robot has been damped.
 
-    def _note_inputs(self, io: OperatorIO) -> None:
+        It does so 50 times a second, and whenever one of `wake_on` has something to read.
+        """
+        flags = self._flags
+        with suppress(_Ended):
+            while True:
+                self._exchange()
+                if flags.contest and flags.adoptions == flags.takeovers:
+                    self._take_control_again(Contest(flags.contest))
+                select.select([each for each in wake_on if not each.closed], [], [], SHOW_EVERY_S)
+        self.end()
+        self._io.take(*self._memory.take())
+        if self._memory.lost:
+            lost = f"{self._memory.lost} ticks were not recorded: rlrun was held up"
+            self._io.say(f"warning: {lost}", urgent=True)
+        self._report_ending()
+
+    def _exchange(self, events: Event = NO_EVENTS) -> Event:
+        """One round of `serve`. Returns `events` with those of the inputs."""
+        flags, io, now = self._flags, self._io, time.monotonic()
+        io.take(*self._memory.take())
+        if not self._watchdog.is_alive() or self._watchdog_stalled():
+            raise _Ended
+        # A script would take the stop that ends the run for a person taking over.
+        inputs = [] if flags.quit else io.poll(now - self._started_at)
+        for each in inputs:
+            events |= each.events
+        if any(Event.STOP in each.events for each in inputs):  # where the watchdog sees it too
+            flags.stop_at, inputs = now, []
+        if Event.QUIT in events:
+            flags.quit = True
+        # What piled up in a stall of either process is no longer meant.
+        if inputs and now - min(self._polled_at, flags.beat_at) < SILENCE_S:
+            with suppress(OSError):  # a dead loop is noticed elsewhere
+                self._pipe.send(inputs)
         if io.can_stop:
-            self._shared.flags.attended_at = time.monotonic()
+            flags.attended_at = now
+        self._polled_at = now
+        return events
 
-    def _hand_over(self, io: OperatorIO) -> None:
-        frames = self._shared.take()
-        if len(frames):
-            io.take(frames)
-            self.ticks = self._shared.taken
-            self.wall_s = float(frames["time"][-1]) + self._plan.skills.robot.dt
-            self.fault = self.fault or text(frames["fault"][-1]) or None
+    def _watchdog_stalled(self) -> bool:
+        """Whether the loop needs the watchdog, and that is not looking."""
+        flags, verdict = self._flags, self._stall.look()
+        if time.monotonic() - flags.watched_at < watchdog.ACT_S:
+            return False
+        if verdict is None or not self._loop.is_alive():
+            return not self._loop.is_alive()
+        watchdog.give_verdict(flags, verdict)
+        return True
 
-    def _bad_ending(self, stalled: bool) -> str | None:
+    def _take_control_again(self, contest: Contest) -> None:
+        """Repeat the takeover until it passes. The loop sends only damping meanwhile."""
+        flags, io = self._flags, self._io
+        io.say("checking the robot again; until that passes, nothing stiff is sent", urgent=True)
+        takeover = Takeover(self._bus, self._config, flags, io, self._exchange, [self._identity])
+        said = ""
+        while True:
+            try:
+                takeover.inspect()
+                contest = max(contest, Contest(flags.contest))
+                # Whoever started the built-in controller may have let the robot stand on it.
+                ask = contest is Contest.RESTART or bool(takeover.built_in)
+                if ask:
+                    takeover.confirm()
+                takeover.release(may_release=ask)
+                break
+            except InputError as error:
+                if str(error) != said:
+                    said = str(error)
+                    io.say(f"not in control: {said}", urgent=True)
+            end = time.monotonic() + _RETRY_S
+            while time.monotonic() < end:
+                takeover.poll()
+                time.sleep(SHOW_EVERY_S)
+        self._released = takeover.built_in or self._released
+        flags.takeovers += 1
+        while flags.adoptions != flags.takeovers:
+            self._exchange()
+            time.sleep(0.005)
+        io.say("in control again, and passive", urgent=True)
+
+    def end(self) -> None:
+        """Have the robot damped if it may need it, and wait until both processes are gone."""
+        flags = self._flags
+        self._interruptible = False  # no signal may cut this short
+        flags.quit = True
+        if self._ended:
+            return
+        self._ended = True
+        while flags.engaged and self._watchdog.is_alive() and not self._watchdog_stalled():
+            self._watchdog.join(0.01)
+        self._watchdog_status = self._watchdog.exitcode
+        self._loop.kill()
+        self._watchdog.kill()
+        if flags.engaged and self._standby:
+            self._standby.message.mode_machine = flags.mode_machine
+            self._damped = self._watchdog_status == 0 or self._standby.damp()
         self._loop.join(1.0)
+        self._watchdog.join(1.0)
+
+    def _report_ending(self) -> None:
+        """Tell of an ending that nobody asked for, as the loop could not."""
+        fault = self._flags.verdict.decode(errors="ignore")
         with suppress(EOFError, OSError):
-            if self._pipe.poll():
-                return f"the loop failed: {self._pipe.recv()}"
-        if (status := self._loop.exitcode) == 0:  # however long its exit took
-            return None
-        return "the loop stalled, and was ended" if stalled else f"the loop died (status {status})"
+            if not fault and self._pipe.poll():
+                fault = f"the loop failed: {self._pipe.recv()}"
+        if not fault and self._watchdog_status not in (None, 0, watchdog.NOT_SENT):
+            fault = f"the watchdog died (status {self._watchdog_status})"
+        if not fault and self._loop.exitcode and not self._flags.ended_stalled:
+            fault = f"the loop died (status {self._loop.exitcode})"
+        if not self._damped:
+            fault = f"{fault or 'the run has ended'}, and NO DAMPING COULD BE SENT"
+        elif fault:
+            fault += "; the run has ended, and damping was sent"
+        notices = [Notice(Kind.FAULT, Cause.LINK.name, fault, self.ticks)] if fault else []
+        if self._io.states[-1] != PASSIVE:
+            notices.append(Notice(Kind.ENTERED, PASSIVE, tick=self.ticks))
+        self._io.take(self._memory.take()[0], notices)
+
+    def hand_back(self) -> None:
+        """After `serve`: start the built-in controller again, if the run ended cleanly and limp."""
+        say, name = self._io.say, self._released
+        if not name or name == UNNAMED:
+            say("not handed back: no built-in controller of a known name was released", True)
+        elif self._io.first_fault or not self._flags.ended_limp:
+            say("not handed back: that is only done after a clean exit from passive", True)
+        else:
+            self._interruptible = True
+            switcher = MotionSwitcher(self._bus)
+            switcher.active(DISCOVERY_TIMEOUT)
+            if switcher.select(name):
+                say(f"handed back to the built-in controller ({name})")
+            else:
+                answer = "no answer" if switcher.code is None else f"error {switcher.code}"
+                say(f"not handed back ({answer}): restart the robot to get its controller", True)
 
     def close(self) -> None:
-        self._in_control = self._shared.flags.quit = True  # no signal may cut this short
-        if self._watchdog and self._watchdog.is_alive():
-            self._watchdog.join()
-        self._loop.kill()  # if it never started
-        self._loop.join(1.0)
-
-
-def _eventually(condition: Callable[[], bool]) -> bool:
-    end = time.monotonic() + DISCOVERY_TIMEOUT
-    while not condition() and time.monotonic() < end:
-        time.sleep(0.01)
-    return condition()
+        """End the run, if it has not ended, and give the signals back."""
+        with self._cleanup:
+            self.end()
