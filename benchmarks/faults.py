@@ -373,9 +373,8 @@ def soak(lab, minutes):
     robot.do("gantry hold")
     status, result = run.finish(signal.SIGINT)
     warnings = sum("keeps its last command" in said for said in run.log.seen)
-    print(
-        f"{result['loop_wall_s'] / 60:.1f} min, {dances} dances, pauses {pauses}, {warnings} warnings"
-    )
+    minutes = result["loop_wall_s"] / 60
+    print(f"{minutes:.1f} min, {dances} dances, pauses {pauses}, {warnings} warnings")
     print(
         "supervisor {:.0f} MB, loop {:.0f} MB".format(*(pages * 4096 / 2**20 for pages in resident))
     )

@@ -239,5 +239,5 @@ def test_a_broken_policy_step_never_reaches_the_motors(result, fault):
 def test_prefetching_leaves_no_trace():
     cold, warm = (Bench(starter_skills()).reach("dance") for _ in range(2))
     for _ in range(50):
-        warm.machine.skill.policy.prefetch()
+        warm.controller.prefetch(warm.state)
         np.testing.assert_array_equal(cold.tick().values, warm.tick().values)

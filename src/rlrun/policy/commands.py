@@ -28,7 +28,7 @@ class Channel:
 
     def clamp(self, values: Components, ops: Ops = FLOATS) -> Components:
         """The values, each brought within its range."""
-        return tuple(map(ops.minimum, map(ops.maximum, values, self.low), self.high))
+        return tuple(map(ops.clip, values, self.low, self.high))
 
 
 def velocity_channel(ranges: Sequence[tuple[float, float]]) -> Channel:

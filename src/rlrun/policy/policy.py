@@ -41,6 +41,10 @@ class Policy(Pipeline, Generic[Spec]):
         self._network = Network(spec.network, self.observation)
         self.action = self._network.action
         self._entered = False
+        # A user's term is called once a step and no more, so it may do what it likes.
+        built_in = all(term.definition.built_in for term in spec.terms)
+        self._spare = Pipeline(spec, robot) if built_in else None
+        self._at_rest = spec.resting_context(robot).state
         self._joints = (robot.joints,)
         self._estimates = sorted(spec.needs & {"lin_vel", "torso_pos"})
         self._shapes = {"q": self._joints, "dq": self._joints, "quat": (4,), "gyro": (3,)}
@@ -87,8 +91,11 @@ class Policy(Pipeline, Generic[Spec]):
         return self.command
 
     def prefetch(self) -> None:
-        """Pull the network's weights into the processor's caches. It leaves no trace."""
+        """Pull a step's code and weights into the processor's caches. It leaves no trace."""
         self._network.prefetch()
+        if self._spare:
+            self._spare.observe(self._at_rest)
+            self._spare.act(self.action)
 
     def _check(self, state: RobotState) -> None:
         """A valid state passes in a few operations; any other gets a closer look."""
@@ -97,7 +104,7 @@ class Policy(Pipeline, Generic[Spec]):
             w, x, y, z = state.quat.tolist()
             wx, wy, wz = state.gyro.tolist()
             unit = _LEAST_SQUARE < w * w + x * x + y * y + z * z < _MOST_SQUARE
-            total = q.dot(q) + dq.dot(dq) + wx + wy + wz  # one NaN or infinity spoils it
+            total = sum(q.tolist(), sum(dq.tolist(), wx + wy + wz))  # one NaN or infinity spoils it
             valid = unit and q.shape == dq.shape == self._joints and isfinite(total)
         except (AttributeError, TypeError, ValueError):
             valid = False

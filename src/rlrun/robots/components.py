@@ -28,7 +28,7 @@ class Ops:
     sqrt: Callable[[Component], Component]
     atan2: Callable[[Component, Component], Component]
     minimum: Callable[[Component, Component], Component]
-    maximum: Callable[[Component, Component], Component]
+    clip: Callable[[Component, float, float], Component]  # between a low and a high
     where: Callable[[Any, Component, Component], Component]
     any: Callable[[Any], Any]
 
@@ -39,8 +39,8 @@ FLOATS = Ops(
     cos=math.cos,
     sqrt=math.sqrt,
     atan2=math.atan2,
-    minimum=min,
-    maximum=max,
+    minimum=lambda first, second: first if first < second else second,  # quicker than `min`
+    clip=lambda value, low, high: low if value < low else high if value > high else value,
     where=lambda condition, yes, no: yes if condition else no,
     any=bool,
 )
@@ -51,7 +51,7 @@ COLUMNS = Ops(
     sqrt=np.sqrt,
     atan2=np.arctan2,
     minimum=np.minimum,
-    maximum=np.maximum,
+    clip=np.clip,
     where=np.where,
     any=np.any,
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from rlrun.fsm.events import NO_EVENTS, REQUESTS, Event
@@ -41,11 +42,14 @@ class Controller:
         self.first_fault: Fault | None = None
         self.ticks = 0
         self.input = TickInput()  # of the last tick, with its commands zeroed if the robot stood
-        self.estimator = None
+        self.estimator = self._spare_estimator = None
         if any(skill.spec.needs_estimate for skill in skills.all):
             from rlrun.runtime.estimator import Estimator
 
             self.estimator = Estimator(skills.robot)
+            self._spare_estimator = Estimator(skills.robot)
+        self._spare_guards = Guards(skills.robot)
+        self._played: Playing = ()
         self._gap = 0.0
         self._deferred = NO_EVENTS  # requests that came during a gap
         self._was_standing = self._doubted = False
@@ -70,6 +74,15 @@ class Controller:
         backend.write(self.machine.command)
         self.ticks += 1
         return state
+
+    def prefetch(self, state: RobotState) -> None:
+        """Pull the coming policy step into the processor's caches. It leaves no trace."""
+        with suppress(Exception):  # the real tick reports it
+            if self.machine.skill:
+                self.machine.skill.policy.prefetch()
+            if self._spare_estimator:
+                self._spare_estimator.update(state)
+            self._spare_guards.check(state, False, self._played)
 
     @property
     def command(self) -> JointCommand:
@@ -104,7 +117,8 @@ class Controller:
                 self.estimator.resume(self._gap)
             self._gap, self._deferred = 0.0, NO_EVENTS
         limp = machine.state == PASSIVE
-        fault = guards.check(state, limp, self._playing())
+        self._played = self._playing()
+        fault = guards.check(state, limp, self._played)
         if bar := fault or guards.unstable:
             if fault or not limp:
                 self._trip(bar)

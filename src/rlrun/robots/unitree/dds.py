@@ -94,7 +94,11 @@ TOPICS = {  # each with its type, and the id that Unitree's SDK gives that type
     REQUEST: (Request, "c47a4429fcbf539486498753c48f"),
     RESPONSE: (Response, "d1c32cc02214901a464a6c51325d"),
 }
-_CONFIG = '<General><Interfaces><NetworkInterface address="{}"/></Interfaces></General>'
+# Multicast is for discovery only: else each of rlrun's processes is woken by every packet.
+_CONFIG = (
+    '<General><Interfaces><NetworkInterface address="{}"/></Interfaces>'
+    "<AllowMulticast>spdp</AllowMulticast></General>"
+)
 # Loopback may have no multicast, and without it versions 11 and 0.10 do not find each other.
 _LOOPBACK_CONFIG = (
     "<Discovery><ParticipantIndex>auto</ParticipantIndex>"

@@ -99,6 +99,9 @@ class Link:
         self._reader = StateReader(
             self.stream.message, robot, mode_machine, not bus.network.loopback
         )
+        self.state = self._reader.state  # the newest, which `receive` overwrites
+        self._spare = wire.Message(wire.LOW_STATE)
+        self._spare_reader = StateReader(self._spare, robot, mode_machine, real=False)
         self._battery = Battery(bus)
         self._rivals = bus.inbox(dds.COMMAND)
         self._mode_machine = mode_machine
@@ -127,9 +130,14 @@ class Link:
         self.commands.message.mode_machine = message.mode_machine
         return True
 
+    def prefetch(self) -> None:
+        """Pull the wire's code into the processor's caches. It leaves no trace."""
+        self._spare.decode(self._spare.encode())
+        self._spare_reader.read()
+
     def read(self) -> RobotState:
         """The newest state received, with its `gap` and `problem`."""
-        now, stream, state = time.monotonic(), self.stream, self._reader.state
+        now, stream, state = time.monotonic(), self.stream, self.state
         stall = now - self._read_at
         self._read_at = now
         state.gap, state.problem = 0.0, None
@@ -155,7 +163,7 @@ class Link:
         if len(self.stream.strangers) > self._strangers:
             self._strangers = len(self.stream.strangers)
             self._warn("a second robot or simulator publishes states here; they are ignored")
-        self._reader.state.battery = self._battery.read()
+        self.state.battery = self._battery.read()
 
     def _judge_gap(self, state: RobotState, stall: float) -> None:
         if state.gap > self._timeout:

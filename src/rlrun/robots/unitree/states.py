@@ -24,7 +24,8 @@ class StateStream:
     """
 
     def __init__(self, bus: dds.Bus) -> None:
-        self._inbox = bus.inbox(dds.STATE, _DEPTH)
+        self._bus = bus
+        self._inbox: dds.Inbox | None = None
         self._loopback = bus.network.loopback
         self.message = wire.Message(wire.LOW_STATE)  # valid only after a `receive` that succeeded
         self.received_at = -math.inf  # times are on the monotonic clock, s
@@ -34,7 +35,7 @@ class StateStream:
 
     def forget(self) -> None:
         """Take whichever publisher is heard next for the robot."""
-        self._inbox.take()
+        self._take(0.0)
         self.publisher: int | None = None  # DDS's handle
         self.strangers: dict[int, float] = {}  # other publishers, and when each was first heard
         self.restarted = False  # its `tick` went back
@@ -44,12 +45,20 @@ class StateStream:
         """Wait up to `timeout` seconds for a state that has not been seen yet."""
         end = time.monotonic() + timeout
         while True:
-            samples = self._inbox.take(timeout)
+            samples = self._take(timeout)
             if samples and self._choose(samples):
                 return True
             timeout = end - time.monotonic()
             if timeout <= 0:
                 return False
+
+    def pause(self) -> None:
+        """Stop being sent states, which costs processor time, until the next `receive`."""
+        self._inbox = None
+
+    def _take(self, timeout: float) -> list[Any]:
+        self._inbox = self._inbox or self._bus.inbox(dds.STATE, _DEPTH)
+        return self._inbox.take(timeout)
 
     def _choose(self, samples: list[Any]) -> bool:
         now, found = time.monotonic(), False

@@ -32,6 +32,7 @@ from rlrun.runtime.pacing import Pacer
 from rlrun.runtime.records import fill_record
 
 POLL_S = 0.0021  # the gap between states at 500 Hz
+EARLY_S = 0.0008  # before a state is expected, polling begins
 MAX_LAG_S = 0.02  # beyond which lost time is given up, not caught up
 WATCH_TICKS = 4  # between looks at rivals, the battery and the other processes
 
@@ -100,6 +101,7 @@ class Loop:
         self._remote = RemoteInput()
         self._fresh = True  # the last tick's state was
         self._may_poll = False
+        self._last_wait = 0.0  # from the last policy step's deadline to its state, s
 
     def run(self) -> None:
         """Each tick does all that it can before the state arrives, so that the command is quick."""
@@ -121,7 +123,7 @@ class Loop:
                     flags.ended_limp = controller.machine.state == PASSIVE
                 last_ticks -= 1
             if controller.machine.step_due:
-                self._await_step(pacer.deadline + self._dt)
+                self._await_step(pacer.deadline)
             elif not received:
                 link.receive(pacer.deadline + self._dt - time.monotonic())
 
@@ -151,18 +153,25 @@ class Loop:
         attended = self._remote.can_stop or now - flags.attended_at < SILENCE_S
         return self._mux.update(now, inputs, attended)
 
-    def _await_step(self, until: float) -> None:
-        """Wait for the next state. A core that sleeps wakes late, with the weights gone cold."""
-        skill = self._controller.machine.skill
-        assert skill
-        skill.policy.prefetch()
-        if self._may_poll:
-            poll_until = min(time.monotonic() + POLL_S, until)
+    def _await_step(self, deadline: float) -> None:
+        """Wait for the next state, for one tick from `deadline` at most.
+
+        A core that sleeps wakes late and with cold caches, so it polls. States come at a steady
+        rate, so it first sleeps until shortly before the moment at which the last step's came.
+        """
+        link = self.link
+        nap = deadline + self._last_wait - EARLY_S - time.monotonic()
+        if not (self._may_poll and nap > 0 and link.receive(nap)):
+            self._controller.prefetch(link.state)
+            link.prefetch()
+            poll_until = time.monotonic() + POLL_S if self._may_poll else 0.0
             while time.monotonic() < poll_until:
-                if self.link.receive():
-                    return
+                if link.receive():
+                    break
                 os.sched_yield()  # DDS's own threads have the same priority
-        self.link.receive(until - time.monotonic())
+            else:
+                link.receive(deadline + self._dt - time.monotonic())
+        self._last_wait = min(link.stream.received_at - deadline, self._dt)
 
     def _report(self, state: RobotState, time_s: float, latency: float) -> None:
         controller = self._controller

@@ -8,7 +8,7 @@ import select
 import signal
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -108,7 +108,10 @@ class Supervisor:
         """
         self._io = io
         try:
-            self._take_control(ask)
+            self._bus = dds.Bus(self._config.network)
+            takeover = Takeover(self._bus, self._config, self._flags, io, self._poll_or_cancel)
+            with closing(takeover):
+                self._take_control(takeover, ask)
         except (InputError, KeyboardInterrupt) as error:
             self._interruptible = False
             if not self._flags.engaged:
@@ -122,10 +125,8 @@ class Supervisor:
                 f"The built-in controller was told to release by then, so {sent}."
             ) from None
 
-    def _take_control(self, ask: bool) -> None:
+    def _take_control(self, takeover: Takeover, ask: bool) -> None:
         config, flags, io = self._config, self._flags, self._io
-        self._bus = dds.Bus(config.network)
-        takeover = Takeover(self._bus, config, flags, io, self._poll_or_cancel)
         io.say(f"listening on {config.network}")
         heard = takeover.inspect()
         self._introduce(heard)
@@ -261,6 +262,7 @@ class Supervisor:
                 takeover.poll()
                 time.sleep(SHOW_EVERY_S)
         self._released = takeover.built_in or self._released
+        takeover.close()
         flags.takeovers += 1
         while flags.adoptions != flags.takeovers:
             self._exchange()

@@ -125,6 +125,13 @@ class Takeover:
         self._check_robot(heard)
         self.poll()  # a key pressed meanwhile must not move the robot later
 
+    def close(self) -> None:
+        """Drop the readers, which would go on being sent every state.
+
+        cyclonedds does not delete a reader that is left to the garbage collector.
+        """
+        del self._probe, self._switcher, self._remote_states
+
     def _check(self, heard: LinkStats) -> None:
         self._check_robot(heard)
         self._check_inputs(heard)

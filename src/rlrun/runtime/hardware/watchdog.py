@@ -29,6 +29,7 @@ SUSPECT_S = 0.015  # without a command; from then on the watchdog reads the robo
 ACT_S = 0.05  # without a command; from then on it does not wait for the loop to damp
 NOT_SENT = 3  # its exit status if no damping could be sent
 _SUSPICIOUS_LOOK_S = 0.005  # a tick, as the guards count them
+_KEEP_READING_S = 10.0  # after a stall, since another may follow
 _LOOKS = 3  # that must find the loop stalled: after a pause of the whole computer, one would
 
 
@@ -44,7 +45,7 @@ class StallWatch:
             self._reader = StateReader(stream.message, robot, variant, real=False)
         self._takeovers = 0
         self._looks = 0
-        self._beat_at = 0.0
+        self._beat_at = self._suspected_at = 0.0
         self._guards = Guards(config.skills.robot)
         self._remote = RemoteInput()
 
@@ -64,7 +65,10 @@ class StallWatch:
             self._looks = 0
         silence = time.monotonic() - self._beat_at
         if not self._beat_at or silence < SUSPECT_S:
+            if stream and self._beat_at > self._suspected_at + _KEEP_READING_S:
+                stream.pause()
             return None
+        self._suspected_at = self._beat_at
         if not self._looks:
             self._guards = Guards(self._config.skills.robot)
         self._looks += 1
