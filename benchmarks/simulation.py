@@ -1,4 +1,4 @@
-"""The headless loop and replay against their floors; start-up; memory over a simulated hour.
+"""The headless loop and replay against their floors; start-up; Session; memory over an hour.
 
 Usage: simulation.py [MINUTES], the length of the long run (default 60).
 """
@@ -14,6 +14,7 @@ import numpy as np
 import onnxruntime
 from commands import python
 
+from rlrun import Session, Sim
 from rlrun.exports.loading import load_spec
 from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.fsm.skills import Skills
@@ -58,6 +59,29 @@ def floor():
     return np.mean(physics[420:]) * 200 + (time.perf_counter() - start) / 100, max(switches)
 
 
+def session_ratios(folder):
+    """A minute of walking through Session over the same from a script: one wait, and many."""
+    script, result = folder / "walk", folder / "walk.json"
+    script.write_text("get_up\nlocomotion\nvelocity 0.5 0 0.3\nwait 60")
+
+    def scripted():
+        rlrun(*RUN, "--script", script, "--json", result)
+        return json.loads(result.read_text())["loop_wall_s"]
+
+    def called(period):
+        with Session(ROBOT, Sim(headless=True, fast=True)) as run:
+            start = time.perf_counter()
+            run.request("get_up")
+            run.request("locomotion")
+            for _ in range(round(60 / period)):
+                run.command(velocity=(0.5, 0, 0.3))
+                run.wait(period)
+            return time.perf_counter() - start
+
+    script_s, *calls_s = np.min([(scripted(), called(60), called(0.02)) for _ in range(5)], axis=0)
+    return np.array(calls_s) / script_s
+
+
 def main(folder, minutes):
     script, result, recording = folder / "script", folder / "run.json", folder / "run.mcap"
 
@@ -68,6 +92,8 @@ def main(folder, minutes):
         return wall, memory, run["sim_time_s"], run["loop_wall_s"]
 
     print(f"command to first tick and out again: {min(laps(0)[0] for _ in range(5)):.2f} s")
+    once, often = session_ratios(folder)
+    print(f"Session over a script: {once:.2f}x; with a command every 20 ms: {often:.2f}x")
     bare, switch = floor()
     print(f"slowest tick with a state switch: {switch * 1e6:.0f} µs of 5000")
     for count in (2, 2 * minutes):

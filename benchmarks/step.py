@@ -1,7 +1,7 @@
 """A whole policy step against a bare one-thread `session.run` of the same network.
 
 Usage: step.py [EXPORT ...]. Without arguments: the starter skills, a network of the usual tracking
-size, and the public exports if RLRUN_SHARED (default ../shared) has them.
+size, and the public exports if RLRUN_SHARED (default ../shared) has them. Batches come last.
 """
 
 import os
@@ -16,6 +16,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 import rlrun
+from rlrun.policy.pipeline import Pipeline
 from rlrun.robots.robot import load_robot
 
 ROOT = Path(__file__).parents[1]
@@ -75,6 +76,22 @@ def measure(name, path, overrides):
     print(f"{name:44}{bare:8.1f}{whole:8.1f}{whole - bare:8.1f}{whole / bare:7.2f}x")
 
 
+def measure_batch(name, envs):
+    """Observing and acting, without the network, with a hundredth of the robots restarting."""
+    spec = rlrun.load_policy(load_robot("g1_29").starter(name)).spec
+    random = np.random.default_rng(0)
+    q, dq, quat, gyro, velocity = (random.normal(size=(envs, n)) for n in (29, 29, 4, 3, 3))
+    state = rlrun.RobotState(q, dq, quat / np.linalg.norm(quat, axis=1, keepdims=True), gyro)
+    pipeline, times = Pipeline(spec, spec.robot, envs), []
+    for restarting in random.random((ROUNDS, envs)) < 0.01:
+        start = time.perf_counter()
+        pipeline.restart(state, restarting)
+        pipeline.observe(state, tuple(velocity.T))
+        pipeline.act(q)
+        times.append(time.perf_counter() - start)
+    print(f"starter {name}, a batch of {envs}: {np.median(times) / envs * 1e6:.2f} µs a robot")
+
+
 def cases(scratch):
     if sys.argv[1:]:
         yield from ((path, path, {}) for path in sys.argv[1:])
@@ -100,3 +117,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for case in cases(Path(folder)):
             measure(*case)
+    for name in ("walk", "dance"):
+        for envs in (1024, 10240):
+            measure_batch(name, envs)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from rlrun.errors import Refused, nearest
+from rlrun.errors import Refused
 from rlrun.fsm.events import GET_DOWN_EVENTS, NO_EVENTS, Event
 from rlrun.fsm.notices import Kind, Notice
 from rlrun.fsm.skills import PASSIVE
@@ -70,9 +70,8 @@ class Program(Sequencer):
         events = {"stop": Event.STOP} | self._skills.requests
         if not self._hardware:
             events["reset"] = Event.RESET | Event.STOP
-        if name not in events:
-            hint = f"did you mean {nearest(str(name), events)!r}?"
-            raise Refused(f"{name} refused: the requests are {', '.join(events)}; {hint}")
+        if name not in list(events):  # it may be anything, even unhashable
+            raise Refused(f"{name} refused: the requests are {', '.join(events)}")
         stops = Event.STOP in events[name]
         if not stops:
             self._check_allowed(name)
@@ -117,7 +116,8 @@ class Program(Sequencer):
         """What it has to say at `now` s on the run's clock."""
         self._now = now
         if self._called or self.waiting:
-            self._called, self._called_at = False, now
+            self._called = False
+            self._called_at = now
         elif now - self._called_at > SILENCE_S:
             self._changed |= self._held != self._input()
             self._held = self._input()
@@ -132,7 +132,8 @@ class Program(Sequencer):
             except Refused as refusal:
                 self._give_up(str(refusal))
         if self._changed and not given:
-            given, self._changed = self._held, False
+            given = self._held
+            self._changed = False
         return self._send(given)
 
     def _check_allowed(self, what: str) -> None:
@@ -148,5 +149,6 @@ class Program(Sequencer):
 
     def _give_up(self, reason: str) -> None:
         if self._steps:
-            self._steps, self._refusal = None, reason
+            self._steps = None
+            self._refusal = reason
         self.close()
