@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from required import skip_unless_ci
 
 from rlrun.policy.terms import TERMS
 
@@ -11,12 +10,30 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def _no_skip_in_ci(report):
+    """What a test needs from outside may be absent on a user's computer, but not in CI."""
+    if report.skipped and os.environ.get("RLRUN_CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI may skip nothing: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _no_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _no_skip_in_ci((yield))
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public exports, official models and wire vectors, which is not shipped."""
     folder = Path(os.environ.get("RLRUN_SHARED", Path(__file__).parents[2] / "shared"))
     if not (folder / "exports").is_dir():
-        skip_unless_ci("the reference data: set RLRUN_SHARED")
+        pytest.skip("needs the reference data: set RLRUN_SHARED")
     return folder
 
 

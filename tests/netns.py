@@ -9,7 +9,7 @@ import signal
 import subprocess
 from contextlib import suppress
 
-from required import skip_unless_ci
+import pytest
 
 
 class Namespace:
@@ -26,10 +26,10 @@ class Namespace:
                 stdout=subprocess.PIPE,
             )
         except FileNotFoundError:
-            skip_unless_ci("unshare")
+            pytest.skip("needs unshare")
         if self._holder.stdout.readline() != b"ready\n":
             self._holder.communicate()
-            skip_unless_ci("a network namespace (unshare and ip)")
+            pytest.skip("needs a network namespace (unshare and ip)")
         self.prefix = ["nsenter", f"--target={self._holder.pid}", "--net"]
         self.prefix += ["--user", "--preserve-credentials"] if user else []
         self._started = []
