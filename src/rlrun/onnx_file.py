@@ -120,7 +120,8 @@ def normalizer(file: File) -> tuple[Array, Array] | None:
             sub = graph.makers.get(graph.origin(centred))
             if sub is None or sub.op_type != "Sub" or graph.origin(sub.input[0]) not in graph.fed:
                 continue
-            mean, scale = graph.constant(sub.input[1]), graph.constant(factor)
+            mean = graph.constant(sub.input[1])
+            scale = graph.constant(factor)
             if mean is None or scale is None or mean.size < 2 or scale.size not in (1, mean.size):
                 continue
             with np.errstate(divide="ignore"):
@@ -198,7 +199,8 @@ def _external_data(path: Path, tensor: Any, neighbours: dict[str, File]) -> byte
     """An external tensor's bytes. `neighbours` keeps the files that were read for others."""
     entries = {entry.key: entry.value for entry in tensor.external_data}
     name = entries.get("location", "")
-    offset, length = entries.get("offset", "0"), entries.get("length", "0")
+    offset = entries.get("offset", "0")
+    length = entries.get("length", "0")
     file = path.parent / name
     # Resolved on both sides: download caches link a model and its data into one other folder.
     folders = (path.parent.resolve(), path.resolve().parent)

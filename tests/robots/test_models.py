@@ -2,6 +2,7 @@ import mujoco
 import numpy as np
 import pytest
 
+from rlrun.robots import g1
 from rlrun.robots.robot import ROBOTS, load_robot
 
 
@@ -63,6 +64,22 @@ def test_it_stands_on_the_official_eight_points(robot, model, official):
     ours, theirs = (posed(m, robot.default_dof_pos, root).contact for m in (model, official))
     assert len(ours) == 8
     np.testing.assert_allclose(np.sort(ours.pos, axis=0), np.sort(theirs.pos, axis=0), atol=1e-9)
+
+
+def test_the_figures_in_the_code_are_the_models(robot, model):
+    data = posed(model, np.zeros(robot.joints))
+    assert pytest.approx(model.body_mass.sum(), rel=0.05) == g1.MASS
+    for name in g1.FEET:
+        points = np.flatnonzero(
+            (model.geom_bodyid == model.joint(name).bodyid)
+            & (model.geom_type == mujoco.mjtGeom.mjGEOM_SPHERE)
+        )
+        x, y, z = model.geom_pos[points].T
+        sole = x.mean(), np.ptp(x) / 2, y.max(), np.abs(y).mean(), *(model.geom_size[points, 0] - z)
+        half = g1.SOLE_HALF_LENGTH, g1.SOLE_HALF_WIDTH, g1.SOLE_HALF_TREAD
+        assert sole == pytest.approx((g1.SOLE_CENTRE, *half, *[g1.SOLE_DEPTH] * 4))
+        ankle_to_torso = data.body(g1.TORSO).xpos[2] - data.joint(name).xanchor[2]
+        assert ankle_to_torso + g1.SOLE_DEPTH == pytest.approx(g1.STRAIGHT_LEGS, abs=0.01)
 
 
 def test_the_usual_poses_touch_nothing(robot, model):

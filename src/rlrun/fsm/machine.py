@@ -218,7 +218,8 @@ class StateMachine:
         """Move on by one tick."""
         self.stepped = False
         if self.waiting_for:
-            velocity, commands = STILL, NO_COMMANDS
+            velocity = STILL
+            commands = NO_COMMANDS
             if self._still_ticks >= self._stand_ticks:
                 self._proceed(self.waiting_for, state)
         if self.skill:
@@ -261,7 +262,8 @@ class StateMachine:
         self._still_ticks = self._still_ticks + 1 if velocity == STILL else 0
         self.command = skill.policy.command
         if self.ticks + 1 < self._blend_ticks:
-            mixed, start = self._mixed.values, self._start.values
+            mixed = self._mixed.values
+            start = self._start.values
             np.subtract(self.command.values, start, out=mixed)
             mixed *= (self.ticks + 1) / self._blend_ticks
             mixed += start

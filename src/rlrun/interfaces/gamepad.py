@@ -52,11 +52,14 @@ class Gamepads:
 
     @property
     def can_stop(self) -> bool:
+        """Whether any pad is plugged in."""
         return bool(self._pads)
 
     def poll(self, now: float) -> list[OperatorInput]:
+        """What each pad asks for at `now` s."""
         pygame = self._pygame
-        inputs, tapped = [], set()
+        inputs = []
+        tapped = set()
         for event in pygame.event.get():
             if event.type == pygame.CONTROLLERBUTTONDOWN:  # it may be up again by now
                 tapped.add((event.instance_id, event.button))
@@ -75,6 +78,7 @@ class Gamepads:
         return [given for given in inputs if given]
 
     def close(self) -> None:
+        """Release every pad."""
         self._pads.clear()
         self._controller.quit()  # which `pygame.quit` forgets the second time
         self._pygame.quit()

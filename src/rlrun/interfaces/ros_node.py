@@ -37,11 +37,15 @@ _OK, _WARN, _ERROR, _STALE = (
 
 
 class Bridge:
+    """The node's topics and services, and their way to and from the run."""
+
     def __init__(self, node: Node, parent: Parent) -> None:
-        self._node, self._parent, self._settings = node, parent, parent.settings
-        self._frame: Message = {"state": WAITING, "fault": "", "navigating": False}
+        self._node = node
+        self._parent = parent
+        self._settings = parent.settings
+        self._tick: Message = {"state": WAITING, "fault": "", "navigating": False}
         self._health: Message = {}
-        self._frame_at = -math.inf
+        self._tick_at = -math.inf
         self._calls: dict[int, tuple[Future, float]] = {}
         self._tickets = itertools.count()
 
@@ -75,17 +79,19 @@ class Bridge:
                 self._settle(ticket, False, "rlrun did not answer")
 
     def drain(self) -> None:
+        """Publish and answer what the run has sent."""
         newest = None
         answers = []
         while not self._inbox.empty():
             message = self._inbox.get()
             self._health = message.get("health", self._health)
             answers += [message["answer"]] if "answer" in message else []
-            if "frame" in message:
-                newest = message["frame"]
-                if newest["state"] != self._frame["state"]:
+            if "tick" in message:
+                newest = message["tick"]
+                if newest["state"] != self._tick["state"]:
                     self._states.publish(String(data=newest["state"]))
-                self._frame, self._frame_at = newest, time.monotonic()
+                self._tick = newest
+                self._tick_at = time.monotonic()
         if newest:
             self._publish(newest)
         for answer in answers:
@@ -105,7 +111,8 @@ class Bridge:
     def _server(self, name: str) -> Any:
         async def serve(request: Any, response: Any) -> Any:
             """A coroutine, so that a stop need not queue behind a skill that is yet to begin."""
-            ticket, answer = next(self._tickets), Future()
+            ticket = next(self._tickets)
+            answer = Future()
             self._calls[ticket] = answer, time.monotonic() + _ANSWER_S
             switch = (" on" if request.data else " off") if name == "navigation" else ""
             self._parent.send(request=name + switch, ticket=ticket)
@@ -124,25 +131,28 @@ class Bridge:
     def _on_joy(self, joy: Joy) -> None:
         self._parent.send(buttons=list(joy.buttons[:64]), axes=list(joy.axes[:64]))
 
-    def _publish(self, frame: Message) -> None:
-        joints = JointState(name=self._settings["joints"], position=frame["q"])
-        joints.velocity = frame["dq"]
-        if not math.isnan(frame["tau"][0]):
-            joints.effort = frame["tau"]
+    def _publish(self, tick: Message) -> None:
+        joints = JointState(name=self._settings["joints"], position=tick["q"])
+        joints.velocity = tick["dq"]
+        if not math.isnan(tick["tau"][0]):
+            joints.effort = tick["tau"]
         imu = Imu()  # a covariance of zeros means unknown
         imu.header.stamp = joints.header.stamp = self._node.get_clock().now().to_msg()
         imu.header.frame_id = self._settings["imu_frame"]
-        quat, gyro, accel = imu.orientation, imu.angular_velocity, imu.linear_acceleration
-        quat.w, quat.x, quat.y, quat.z = frame["quat"]
-        gyro.x, gyro.y, gyro.z = frame["gyro"]
-        accel.x, accel.y, accel.z = frame["accel"]
+        quat = imu.orientation
+        gyro = imu.angular_velocity
+        accel = imu.linear_acceleration
+        quat.w, quat.x, quat.y, quat.z = tick["quat"]
+        gyro.x, gyro.y, gyro.z = tick["gyro"]
+        accel.x, accel.y, accel.z = tick["accel"]
         self._joints.publish(joints)
         self._imu.publish(imu)
 
     def _diagnose(self) -> None:
-        frame, health = self._frame, self._health
-        level, summary = (_ERROR, frame["fault"]) if frame["fault"] else (_OK, frame["state"])
-        values = {"state": frame["state"], "navigation": frame["navigating"]}
+        tick = self._tick
+        health = self._health
+        level, summary = (_ERROR, tick["fault"]) if tick["fault"] else (_OK, tick["state"])
+        values = {"state": tick["state"], "navigation": tick["navigating"]}
         reports = {"state": (level, summary, values)}
         if health:
             values = {"rate (Hz)": f"{health['rate']:.1f}"}
@@ -151,7 +161,8 @@ class Bridge:
             slow = health["rate"] < _SLOW * self._settings["rate"]
             reports["loop"] = (_WARN, "slow", values) if slow else (_OK, "on time", values)
         if "temperature" in health:
-            values, warm = {}, []
+            values = {}
+            warm = []
             for joint, pair in zip(self._settings["joints"], health["temperature"], strict=True):
                 values[f"{joint} casing (C)"], values[f"{joint} winding (C)"] = pair
                 if any(
@@ -165,7 +176,7 @@ class Bridge:
             values = {"charge (%)": f"{health['battery']:.0f}"}
             reports["battery"] = (_WARN, "low", values) if low else (_OK, "charged", values)
 
-        stale = time.monotonic() - self._frame_at > _STALE_S
+        stale = time.monotonic() - self._tick_at > _STALE_S
         array = DiagnosticArray()
         array.header.stamp = self._node.get_clock().now().to_msg()
         array.status = [
@@ -182,10 +193,12 @@ class Bridge:
 
 
 def main() -> None:
+    """Spin until the run ends."""
     parent = Parent()
     arguments = ["rlrun", "--ros-args", *parent.settings["ros_args"]]
     rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
-    node, executor = Node("rlrun"), SingleThreadedExecutor()
+    node = Node("rlrun")
+    executor = SingleThreadedExecutor()
     executor.add_node(node)
     bridge = Bridge(node, parent)
     parent.listen(bridge.post)

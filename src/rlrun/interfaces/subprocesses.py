@@ -23,7 +23,7 @@ from rlrun.runtime.operator_io import OperatorIO
 from rlrun.runtime.pad import Pad
 from rlrun.runtime.records import TickRecord, text
 
-HEARD_S = 1.0  # a side process that has been silent for longer could not stop the robot
+HEARD_S = 1.0  # a child that has been silent for longer could not stop the robot
 _START_S = 60.0
 _HEALTH_EVERY_S = 1.0
 _FIELDS = ("q", "dq", "tau", "quat", "gyro", "accel", "root_pos", "velocity", "progress")
@@ -111,14 +111,16 @@ class SubprocessInterface(ABC):
         if (elapsed := now - self._health_since) >= _HEALTH_EVERY_S:
             if elapsed < math.inf:
                 self._child.send({"health": self._health(records[-1], elapsed)})
-            self._health_since, self._latencies = now, []
+            self._health_since = now
+            self._latencies = []
 
     def show(self, record: TickRecord) -> None:
         """Send the newest tick."""
         shown = {name: record[name].tolist() for name in _FIELDS}
-        shown["state"], shown["fault"] = self._names[record["state"]], text(record["fault"])
+        shown["state"] = self._names[record["state"]]
+        shown["fault"] = text(record["fault"])
         shown["navigating"] = bool(record["navigating"])
-        self._child.send({"frame": shown})
+        self._child.send({"tick": shown})
 
     def _health(self, record: TickRecord, elapsed: float) -> Message:
         health = {"rate": len(self._latencies) / elapsed}
@@ -163,7 +165,8 @@ class ROS(SubprocessInterface):
     def _read(self, now: float, message: Message) -> OperatorInput | None:
         if "velocity" in message:
             return OperatorInput(velocity=tuple(message["velocity"]), source=Source.PLANNER)
-        buttons, axes = message["buttons"], message["axes"]
+        buttons = message["buttons"]
+        axes = message["axes"]
         if len(axes) != SDL_AXES or len(buttons) not in _SDL_BUTTON_COUNTS:
             if not self._told:
                 self._say(

@@ -80,16 +80,19 @@ class Keyboard:
         if not data:  # hung up
             self._usable = False
             self.close()
-        text, self._unfinished = self._unfinished + data.decode(errors="ignore"), ""
+        text = self._unfinished + data.decode(errors="ignore")
+        self._unfinished = ""
         if self._questions and _STATUS_ANSWER in text:
             self._questions.answered()
         if unfinished := _UNFINISHED.search(text):
-            text, self._unfinished = text[: unfinished.start()], unfinished[0]
+            text = text[: unfinished.start()]
+            self._unfinished = unfinished[0]
         return _ESCAPE_SEQUENCE.sub("", text)
 
     def close(self) -> None:
         """Restore the terminal. A later `poll` takes it again."""
-        saved, self._saved = self._saved, None
+        saved = self._saved
+        self._saved = None
         if saved and not _in_background():
             with suppress(termios.error, OSError):
                 if self._questions and self._questions.pending:  # or the shell gets the answer

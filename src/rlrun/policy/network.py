@@ -49,7 +49,8 @@ def open_session(file: File) -> onnxruntime.InferenceSession:
 @lru_cache(maxsize=16)
 def port_shapes(file: File) -> dict[str, tuple[int, ...]]:
     """Of each input and output, for a batch of one. Outputs' declared shapes may be symbolic."""
-    path, session = file.path, open_session(file)
+    path = file.path
+    session = open_session(file)
     ports = session.get_inputs()
     for port in ports:
         if port.type != FLOAT and not (port.name == TIME_STEP and port.type in _DTYPES):

@@ -115,7 +115,8 @@ def _place_terms(
         if key not in sources:
             function = term.definition.function
             source = partial(function, **term.params) if term.params else function
-            start, width = width, width + len(source(context))
+            start = width
+            width = width + len(source(context))
             sources[key] = source, slice(start, width)
         start = sources[key][1].start
         cells[term] = start + term.select

@@ -45,7 +45,8 @@ def read_trace(path: Path, policy: Policy) -> dict[str, Array]:
         raise bad_input(
             path, "keys", found=f"no {', '.join(missing or OUTPUTS)}", expected=expected, fix=_FIX
         )
-    steps, robot = len(np.atleast_2d(trace["q"])), policy.robot
+    steps = len(np.atleast_2d(trace["q"]))
+    robot = policy.robot
     for key, values in trace.items():
         if key in ("kp", "kd", "controlled") and values.ndim == 1:
             values = np.broadcast_to(values, (steps, len(values)))
@@ -67,7 +68,8 @@ def read_trace(path: Path, policy: Policy) -> dict[str, Array]:
 def first_difference(policy: Policy, trace: dict[str, Array], tolerance: float) -> str | None:
     """Causes come before effects: the observation, then the action, then the command."""
     joints = [f"of {name}" for name in policy.robot.joint_names]
-    inputs, actions = observation_names(policy.spec), action_names(policy.spec)
+    inputs = observation_names(policy.spec)
+    actions = action_names(policy.spec)
     for step in range(len(trace["q"])):
         row = {key: values[step] for key, values in trace.items()}
         state = RobotState(

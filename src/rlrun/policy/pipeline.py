@@ -66,7 +66,8 @@ class Pipeline:
         self, state: RobotState, velocity: Components = STILL, commands: Commands = NO_COMMANDS
     ) -> Array:
         """The network's input. Commands are clamped, and one that is left out has its default."""
-        context, ops = self._context, self._ops
+        context = self._context
+        ops = self._ops
         context.state = state
         context.index = self.index
         context.velocity = self._velocity.clamp(velocity, ops) if self._velocity else velocity
@@ -97,7 +98,8 @@ def _fixed_commands(io: PolicyIO, robot: Robot) -> tuple[JointCommand, JointComm
     A joint outside the policy has the robot's default pose and standing gains, unless it is held.
     """
     names = robot.joint_names
-    hold, own = JointCommand(robot.joints), JointCommand(robot.joints)
+    hold = JointCommand(robot.joints)
+    own = JointCommand(robot.joints)
     hold.q[:] = own.q[:] = pick(io.default_pos, io.joints, names, robot.default_dof_pos)
     own.kp[:] = pick(io.kp, io.joints, names, robot.fixed_kp)
     own.kd[:] = pick(io.kd, io.joints, names, robot.fixed_kd)

@@ -100,7 +100,8 @@ class Policy(Pipeline, Generic[Spec]):
     def _check(self, state: RobotState) -> None:
         """A valid state passes in a few operations; any other gets a closer look."""
         try:
-            q, dq = state.q, state.dq
+            q = state.q
+            dq = state.dq
             w, x, y, z = state.quat.tolist()
             wx, wy, wz = state.gyro.tolist()
             unit = _LEAST_SQUARE < w * w + x * x + y * y + z * z < _MOST_SQUARE

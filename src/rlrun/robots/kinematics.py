@@ -32,7 +32,8 @@ def link_poses(robot: Robot, qpos: Array) -> tuple[Array, Array]:
     links = model_of(robot).jnt_bodyid
     positions, quats = (np.empty((len(qpos), len(links), size)) for size in (3, 4))
     for frame, data in enumerate(_posed(robot, qpos)):
-        positions[frame], quats[frame] = data.xpos[links], data.xquat[links]
+        positions[frame] = data.xpos[links]
+        quats[frame] = data.xquat[links]
     return positions, quats
 
 

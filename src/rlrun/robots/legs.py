@@ -59,7 +59,9 @@ def _less(a: Components, b: Components) -> Components:
 
 def _moved(velocity: Components, spin: Components, arm: Components) -> Components:
     """velocity + cross(spin, arm)"""
-    (vx, vy, vz), (wx, wy, wz), (x, y, z) = velocity, spin, arm
+    vx, vy, vz = velocity
+    wx, wy, wz = spin
+    x, y, z = arm
     return vx + wy * z - wz * y, vy + wz * x - wx * z, vz + wx * y - wy * x
 
 

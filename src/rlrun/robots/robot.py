@@ -77,7 +77,8 @@ def load_robot(name: str) -> Robot:
         expected = " or ".join(ROBOTS)
         raise bad_input("rlrun", "robot", found=repr(name), expected=expected, fix="name one")
     base = read_yaml(_FOLDER / name / "base.yaml")[name]
-    dt, names = base.pop("dt"), tuple(base.pop("joint_names"))
+    dt = base.pop("dt")
+    names = tuple(base.pop("joint_names"))
     arrays = {key: np.array(values) for key, values in base.items()}
     for array in arrays.values():
         array.flags.writeable = False

@@ -97,7 +97,8 @@ class Controller:
 
     def take_notices(self) -> list[Notice]:
         """Those since the last call."""
-        notices, self.notices = self.notices, []
+        notices = self.notices
+        self.notices = []
         return notices
 
     def _wait(self, gap: float, events: Event) -> None:
@@ -110,12 +111,14 @@ class Controller:
             self.machine.stop()
 
     def _act(self, state: RobotState, events: Event) -> None:
-        machine, guards = self.machine, self.guards
+        machine = self.machine
+        guards = self.guards
         if self._gap:
             events |= self._deferred
             if self.estimator:
                 self.estimator.resume(self._gap)
-            self._gap, self._deferred = 0.0, NO_EVENTS
+            self._gap = 0.0
+            self._deferred = NO_EVENTS
         limp = machine.state == PASSIVE
         self._played = self._playing()
         fault = guards.check(state, limp, self._played)
@@ -220,7 +223,8 @@ class Controller:
 
     def _playing(self) -> Playing:
         """The policy in control and, just after a skill, that skill where it was left."""
-        skill, last = self.machine.skill, self._last_skill
+        skill = self.machine.skill
+        last = self._last_skill
         if skill is None:
             self._last_skill = None
             return ()

@@ -87,8 +87,12 @@ class Estimator:
         if state.accel is None or state.tau is None:
             self.doubt = "the robot reports no acceleration or no torques"
             return
-        q, dq, tau = state.q.tolist(), state.dq.tolist(), state.tau.tolist()
-        quat, gyro, accel = state.quat.tolist(), state.gyro.tolist(), state.accel.tolist()
+        q = state.q.tolist()
+        dq = state.dq.tolist()
+        tau = state.tau.tolist()
+        quat = state.quat.tolist()
+        gyro = state.gyro.tolist()
+        accel = state.accel.tolist()
         if not isfinite(sum(q + dq + tau + quat + gyro + accel)):
             self.doubt = "a sensor's reading is not a number"
             return
@@ -109,16 +113,21 @@ class Estimator:
             loads.append(load)
         self._judge(max(loads[0], 0.0) + max(loads[1], 0.0))
         if self._air_time > MAX_AIR_TIME and 2 * half_support > MIN_SUPPORT:  # held, not falling
-            velocity, self._ground = self._fuse(velocity, velocity, HANGING_NOISE**2), None
+            velocity = self._fuse(velocity, velocity, HANGING_NOISE**2)
+            self._ground = None
         self._advance(rotation, velocity, feet[loads[1] > loads[0]][0])
 
-        (vx, vy, vz), (wx, wy, wz), (ix, _, iz) = velocity, gyro, IMU_POSITION
-        (px, py, pz), (x, y, z) = self._position, _to_world(rotation, _TORSO_FROM_IMU)
+        vx, vy, vz = velocity
+        wx, wy, wz = gyro
+        ix, _, iz = IMU_POSITION
+        px, py, pz = self._position
+        x, y, z = _to_world(rotation, _TORSO_FROM_IMU)
         self._output[:] = vx - wy * iz, vy - wz * ix + wx * iz, vz + wy * ix, px + x, py + y, pz + z
 
     def _joint_speeds(self, q: Vector, dq: Vector) -> Vector:
         """The legs' speeds, nudged so that they add up to the angles and their noise cancels."""
-        dt, speeds = self._dt, []
+        dt = self._dt
+        speeds = []
         self._angles = angles = self._angles or list(q[: 2 * LEG_JOINTS])
         for joint, angle in enumerate(angles):
             speed = dq[joint] + (q[joint] - angle - dq[joint] * dt) / ANGLE_TIME
@@ -128,13 +137,17 @@ class Estimator:
 
     def _predict(self, rotation: Rotation, gyro: Vector, accel: Vector) -> Vector:
         """The IMU's velocity one tick on, in the pelvis frame."""
-        dt, (vv, vb, bb) = self._dt, self._covariance
+        dt = self._dt
+        vv, vb, bb = self._covariance
         noise = ACCEL_NOISE**2 + (IMPACT_NOISE * dist(accel, self._last_accel)) ** 2
         vv += ((noise + bb) * dt - 2 * vb) * dt
-        self._covariance, self._last_accel = (vv, vb - bb * dt, bb + BIAS_DRIFT**2 * dt), accel
+        self._covariance = (vv, vb - bb * dt, bb + BIAS_DRIFT**2 * dt)
+        self._last_accel = accel
         self._shock = max(hypot(*accel) - SHOCK_START, self._shock * (1 - dt / SHOCK_TIME))
         (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation
-        (x, y, z), (ax, ay, az), (bx, by, bz) = self._velocity, accel, self._bias
+        x, y, z = self._velocity
+        ax, ay, az = accel
+        bx, by, bz = self._bias
         z -= GRAVITY * dt
         wx, wy, wz = gyro[0] * dt / 2, gyro[1] * dt / 2, gyro[2] * dt / 2  # turned since mid-tick
         ax, ay, az = ax - wy * az + wz * ay, ay - wz * ax + wx * az, az - wx * ay + wy * ax
@@ -148,7 +161,8 @@ class Estimator:
         """The velocity after hearing one foot, which counts for less the more it slips."""
         vx, vy, vz = velocity
         x, y, z = vx + motion[0], vy + motion[1], vz + motion[2]  # the foothold over the ground
-        (sx, sy, sz), rate = self._slips[side], self._dt / SLIP_TIME
+        sx, sy, sz = self._slips[side]
+        rate = self._dt / SLIP_TIME
         self._slips[side] = sx + rate * (x - sx), sy + rate * (y - sy), sz + rate * (z - sz)
         if load <= 0:
             return velocity
@@ -158,9 +172,12 @@ class Estimator:
 
     def _fuse(self, velocity: Vector, excess: Vector, variance: float) -> Vector:
         """Take in a measurement that `velocity` exceeds by `excess`."""
-        (vx, vy, vz), (x, y, z) = velocity, excess
-        (vv, vb, bb), (bx, by, bz) = self._covariance, self._bias
-        gain, bias_gain = vv / (vv + variance), vb / (vv + variance)
+        vx, vy, vz = velocity
+        x, y, z = excess
+        vv, vb, bb = self._covariance
+        bx, by, bz = self._bias
+        gain = vv / (vv + variance)
+        bias_gain = vb / (vv + variance)
         self._covariance = vv - gain * vv, vb - gain * vb, bb - bias_gain * vb
         self._bias = bx - bias_gain * x, by - bias_gain * y, bz - bias_gain * z
         return vx - gain * x, vy - gain * y, vz - gain * z
@@ -181,18 +198,23 @@ class Estimator:
 
     def _advance(self, rotation: Rotation, velocity: Vector, height: float) -> None:
         """Move on by one tick. `height` is the IMU's above the more loaded foot."""
-        dt, rate = self._dt, self._dt / HEIGHT_TIME
-        (px, py, pz), (x, y, z) = self._position, _to_world(rotation, velocity)
+        dt = self._dt
+        rate = self._dt / HEIGHT_TIME
+        px, py, pz = self._position
+        x, y, z = _to_world(rotation, velocity)
         px, py, pz = px + x * dt, py + y * dt, pz + z * dt
         if self._ground is None:
-            pz, self._ground = height, None if self._air_time else 0.0
+            pz = height
+            self._ground = None if self._air_time else 0.0
         elif not self._air_time:
             if abs(pz - height - self._ground) > MIN_STEP:
                 self._ground = pz - height
             pz += rate * (self._ground + height - pz)
-        self._position, self._velocity = (px, py, pz), (x, y, z)
+        self._position = (px, py, pz)
+        self._velocity = (x, y, z)
 
 
 def _to_world(rotation: Rotation, vector: Vector) -> Vector:
-    ((xx, xy, xz), (yx, yy, yz), (zx, zy, zz)), (x, y, z) = rotation, vector
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation
+    x, y, z = vector
     return xx * x + xy * y + xz * z, yx * x + yy * y + yz * z, zx * x + zy * y + zz * z

@@ -30,7 +30,8 @@ class Input(Protocol):
     def poll(self, now: float) -> Iterable[OperatorInput]:
         """Never blocks. `now` is the run's clock, s."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release what it holds."""
 
 
 class Display(Protocol):
@@ -39,7 +40,8 @@ class Display(Protocol):
     def show(self, record: TickRecord) -> None:
         """Take the newest tick, about 50 times a second. Never blocks."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release what it holds."""
 
 
 class Listener(Protocol):
@@ -48,7 +50,8 @@ class Listener(Protocol):
     def follow(self, records: Array, notices: Sequence[Notice]) -> None:
         """Take ticks in order, with their notices. It copies what it keeps."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release what it holds."""
 
 
 class Screen(Protocol):
@@ -60,7 +63,8 @@ class Screen(Protocol):
     def status(self, text: str) -> None:
         """A line that replaces the last one."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release what it holds."""
 
 
 class OperatorIO:

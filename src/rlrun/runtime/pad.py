@@ -58,10 +58,12 @@ class Pad:
         self, now: float, buttons: int, forward: float, left: float, turn_left: float
     ) -> OperatorInput | None:
         """Sticks run from -1 to 1. None means that there is nothing to say."""
-        pressed, self._held = buttons & ~self._held, buttons
+        pressed = buttons & ~self._held
+        self._held = buttons
         events = self._events(now, buttons, pressed) if buttons else NO_EVENTS
         sticks = _past_dead_zone(forward), _past_dead_zone(left), _past_dead_zone(turn_left)
-        was_steering, self._steering = self._steering, sticks != STILL
+        was_steering = self._steering
+        self._steering = sticks != STILL
         if self._steering or was_steering:  # a released stick says zero once, then yields
             return OperatorInput(events, sticks=sticks)
         return OperatorInput(events) if events else None

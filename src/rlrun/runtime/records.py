@@ -97,7 +97,8 @@ def fill_record(
     root_pos: Array | float = math.nan,
 ) -> None:
     """Describe the tick that `controller` has just made on `state`."""
-    machine, given = controller.machine, controller.input
+    machine = controller.machine
+    given = controller.input
     for field in READINGS:
         reading = getattr(state, field.name)
         if reading is None:

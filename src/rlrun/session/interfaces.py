@@ -111,7 +111,8 @@ def ros_domain(environment: Mapping[str, str], robot: int | None) -> int:
     if given and not (given.isdecimal() and int(given) <= MAX_DOMAIN):
         expected, fix = f"0 to {MAX_DOMAIN}", "correct or unset it"
         raise bad_input("rlrun", "ROS_DOMAIN_ID", found=repr(given), expected=expected, fix=fix)
-    domain, spare = int(given or 0), SPARE_DOMAIN + (robot == SPARE_DOMAIN)
+    domain = int(given or 0)
+    spare = SPARE_DOMAIN + (robot == SPARE_DOMAIN)
     if domain != robot or environment.get("RMW_IMPLEMENTATION") == "rmw_cyclonedds_cpp":
         return domain
     if given:

@@ -61,7 +61,8 @@ def choose(
     table: StrPath | None,
 ) -> list[Choice]:
     """The walker, and then the skills. The bundled dance comes only if nothing at all is named."""
-    walker, chosen = None, None
+    walker = None
+    chosen = None
     if table is not None:
         walker, chosen = _read(read_yaml(Path(table)), Path(table), Path(table).parent)
     if isinstance(skills, str | PathLike):
@@ -135,7 +136,8 @@ class Policies:
 
     def notes(self) -> Iterator[str]:
         """What the user should be told about the files, a sentence each."""
-        robot, walker = self.robot, self.exports[0]
+        robot = self.robot
+        walker = self.exports[0]
         for spec in self.exports:
             yield from (f"{spec.name}: {note}" for note in spec.draft.notes)
             if absent := [name for name in spec.joints if name not in robot.joint_names]:
@@ -143,7 +145,8 @@ class Policies:
                     f"{spec.name}: {len(absent)} of its joints are not on {robot.name}. "
                     f"`rlrun validate --robot {robot.name}` tells if it copes"
                 )
-            ours, theirs = _biases(spec), _biases(walker)
+            ours = _biases(spec)
+            theirs = _biases(walker)
             if other := [
                 name for name in ours if abs(ours[name] - theirs.get(name, ours[name])) > 1e-3
             ]:

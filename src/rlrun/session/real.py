@@ -73,7 +73,8 @@ class HardwareRun:
 
     def outcome(self) -> Outcome:
         """So far."""
-        io, dt = self.io, self.io.skills.robot.dt
+        io = self.io
+        dt = self.io.skills.robot.dt
         wall_s = 0.0 if io.latest is None else float(io.latest["time"]) + dt
         return Outcome(
             list(io.states), io.first_fault, round(self._supervisor.ticks * dt, 6), wall_s

@@ -54,12 +54,7 @@ class Session:
         """
         backend = Sim() if backend is None else backend
         for name, value, valid, expected in (
-            (
-                "backend",
-                backend,
-                isinstance(backend, Sim | Real),
-                "rlrun.Sim(...) or rlrun.Real(...)",
-            ),
+            ("backend", backend, isinstance(backend, Sim | Real), "rlrun.Sim() or rlrun.Real()"),
             ("max_speed", max_speed, _is_number(max_speed) and max_speed > 0, "m/s, above 0"),
             ("viewer", viewer, viewer in _VIEWERS, " or ".join(map(repr, _VIEWERS))),
             ("tracker", tracker, tracker is None, "None: general trackers are not supported yet"),
@@ -110,7 +105,8 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         """End the run. A real robot that is not limp is left standing, under its operator."""
-        driver, self._driver = self._driver, None
+        driver = self._driver
+        self._driver = None
         if driver:
             self.outcome = driver.close()
 

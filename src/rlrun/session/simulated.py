@@ -75,10 +75,16 @@ class Simulation:
 
     def run(self, ticks: float = math.inf, paced: bool = True) -> None:
         """This many ticks, or until `running` is cleared. The inputs are read before the first."""
-        controller, simulator, io, mux = self.controller, self.simulator, self.io, self._mux
-        dt, first, began = controller.skills.robot.dt, controller.ticks, time.monotonic()
+        controller = self.controller
+        simulator = self.simulator
+        io = self.io
+        mux = self._mux
+        dt = controller.skills.robot.dt
+        first = controller.ticks
+        began = time.monotonic()
         while self.running and (tick := controller.ticks) - first < ticks:
-            polling, now = tick % POLL_TICKS == 0, tick * dt
+            polling = tick % POLL_TICKS == 0
+            now = tick * dt
             given = mux.update(now, self._poll(now) if polling or tick == first else ())
             if given.events:
                 given = self._handle(given)
@@ -93,7 +99,8 @@ class Simulation:
         self._wall_s += time.monotonic() - began
 
     def _record(self, now: float, notices: list[Notice], urgent: bool) -> None:
-        controller, simulator = self.controller, self.simulator
+        controller = self.controller
+        simulator = self.simulator
         record = self._records[self._filled]
         navigating = self._mux.navigating
         fill_record(record, controller, simulator.state, now, navigating, 0.0, simulator.root_pos)
@@ -138,7 +145,8 @@ class Simulation:
 
     def _handle(self, given: TickInput) -> TickInput:
         """Act on the events that are the simulator's own."""
-        events, simulator = given.events, self.simulator
+        events = given.events
+        simulator = self.simulator
         if Event.QUIT in events:
             self.running = False
         if Event.RESET in events:
@@ -151,7 +159,9 @@ class Simulation:
 
     def picture(self, caption: str) -> RenderFrame:
         """The robot now, with the ghost of any motion that it tracks."""
-        simulator, skill, ghost = self.simulator, self.controller.machine.skill, None
+        simulator = self.simulator
+        skill = self.controller.machine.skill
+        ghost = None
         if skill and skill.policy.reference:
             position, quat, joints = skill.policy.reference.pose()
             ghost = simulator.scene.qpos(position + self._ghost_origin, quat, joints)

@@ -170,6 +170,7 @@ class RealDriver:
             self._exchange("press", events)
 
     def _release_terminal(self) -> None:
-        keyboard, self._keyboard = self._keyboard, None
+        keyboard = self._keyboard
+        self._keyboard = None
         if keyboard:
             keyboard.close()

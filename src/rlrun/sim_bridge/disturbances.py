@@ -15,6 +15,8 @@ _BATCH = 256  # ticks of noise drawn at once
 
 @dataclass(frozen=True)
 class Disturbances:
+    """How a simulated robot differs from the ideal one."""
+
     delay: float = 0.0  # of every command, s; rounded to physics steps
     noise: float = 0.0  # multiplies NOISE
     friction: float | None = None  # of every surface
@@ -24,10 +26,13 @@ class Disturbances:
 
 
 class SensorErrors:
+    """Adds noise and offsets to one state's readings."""
+
     def __init__(
         self, disturbances: Disturbances, state: RobotState, rng: np.random.Generator
     ) -> None:
-        self._rng, self._quat = rng, state.quat
+        self._rng = rng
+        self._quat = state.quat
         self._readings = [getattr(state, name) for name in NOISE]
         sizes = [len(reading) for reading in self._readings]
         self._splits = np.cumsum(sizes)[:-1]

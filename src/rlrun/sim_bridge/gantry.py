@@ -53,7 +53,9 @@ class Gantry:
 
     def ground_under(self, foot: int) -> float:
         """Height of the first solid thing below this foot; -inf if there is none."""
-        model, data, point = self._model, self._data, self._data.xpos[foot].copy()
+        model = self._model
+        data = self._data
+        point = self._data.xpos[foot].copy()
         while (drop := mujoco.mj_ray(model, data, point, _DOWN, None, True, foot, self._hit)) >= 0:
             point[2] -= drop
             if self._is_ground[self._hit[0]]:
@@ -73,7 +75,8 @@ class Gantry:
         wanted = self.clearance is not None or self.lift > 0
         if not wanted and not self.carrying:
             return
-        data, feet = self._data, self._scene.feet
+        data = self._data
+        feet = self._scene.feet
         if not self.carrying:
             self._pos[:] = data.xpos[self._scene.torso]
             self._quat[:] = data.xquat[self._scene.torso]

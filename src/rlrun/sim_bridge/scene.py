@@ -38,7 +38,8 @@ class Scene:
     def qpos(self, root_pos: Array, root_quat: Array, joints: Array) -> Array:
         """The model's whole `qpos` with the robot in this pose."""
         qpos = self.model.qpos0.copy()
-        qpos[self.root_qpos], qpos[self.joint_qpos] = [*root_pos, *root_quat], joints
+        qpos[self.root_qpos] = [*root_pos, *root_quat]
+        qpos[self.joint_qpos] = joints
         return qpos
 
 
@@ -50,7 +51,8 @@ def load_scene(robot: Robot, path: Path | None = None, locked: tuple[str, ...] =
         spec = mujoco.MjSpec.from_file(str(path))
         _check_joints(spec, robot, path)
         _fit_motors(spec, robot)
-        pelvis, torso = _body_of(spec, robot.joint_names[0]).parent, _torso(spec, robot)
+        pelvis = _body_of(spec, robot.joint_names[0]).parent
+        torso = _torso(spec, robot)
         pelvis.add_site(name=ACCELEROMETER, pos=g1.IMU_POSITION, group=5)
         spec.add_sensor(
             name=ACCELEROMETER,
@@ -62,7 +64,8 @@ def load_scene(robot: Robot, path: Path | None = None, locked: tuple[str, ...] =
         for name in locked:
             lock = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=name)
             lock.objtype = mujoco.mjtObj.mjOBJ_JOINT
-            lock.solref[0], lock.solimp[:2] = robot.dt, 0.999  # as stiff as the time step allows
+            lock.solref[0] = robot.dt  # as stiff as the time step allows
+            lock.solimp[:2] = 0.999
         spec.option.timestep = robot.dt / PHYSICS_STEPS_PER_TICK
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         spec.option.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_EQUALITY)  # for the gantry
@@ -78,7 +81,8 @@ def load_scene(robot: Robot, path: Path | None = None, locked: tuple[str, ...] =
     if root < 0 or model.jnt_type[root] != mujoco.mjtJoint.mjJNT_FREE:
         found, expected = "a fixed pelvis", "a free joint on it"
         raise bad_input(path, pelvis.name, found=found, expected=expected, fix="add <freejoint/>")
-    position, velocity = int(model.jnt_qposadr[root]), int(model.jnt_dofadr[root])
+    position = int(model.jnt_qposadr[root])
+    velocity = int(model.jnt_dofadr[root])
     left, right = (_body_of(spec, joint).id for joint in g1.FEET)
     return Scene(
         robot,
@@ -138,7 +142,8 @@ def _fit_motors(spec: mujoco.MjSpec, robot: Robot) -> None:
         joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_TRUE
         motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
         motor.set_to_motor()  # whatever the file's default class says
-        motor.gear[0], motor.biasprm[:] = 1, 0
+        motor.gear[0] = 1
+        motor.biasprm[:] = 0
         motor.biastype = mujoco.mjtBias.mjBIAS_AFFINE
         motor.ctrllimited = motor.forcelimited = mujoco.mjtLimited.mjLIMITED_FALSE
 

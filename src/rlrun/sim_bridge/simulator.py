@@ -54,7 +54,10 @@ class Simulator:
         self, pose: Array | None = None, heading: float | None = None, clearance: float = HANGING
     ) -> None:
         """Hang the robot upright, limp or in `pose`, its soles `clearance` over the ground."""
-        scene, model, data, disturbances = self.scene, self.model, self.data, self._disturbances
+        scene = self.scene
+        model = self.model
+        data = self.data
+        disturbances = self._disturbances
         rng = np.random.default_rng(self._seed)
         mujoco.mj_resetData(model, data)
         turn = rng.uniform(-math.pi, math.pi) if self._seed else 0.0
@@ -76,7 +79,10 @@ class Simulator:
 
     def _stand_over_ground(self, clearance: float) -> None:
         """Look down from ever higher, since the model's own start may be inside raised terrain."""
-        model, data, gantry, start = self.model, self.data, self.gantry, self.root_pos[2]
+        model = self.model
+        data = self.data
+        gantry = self.gantry
+        start = self.root_pos[2]
         for lift in range(1, 10):
             self.root_pos[2] = start + lift
             mujoco.mj_forward(model, data)
@@ -100,7 +106,8 @@ class Simulator:
 
     def read(self) -> RobotState:
         """The sensors now, in `state`."""
-        state, scene = self.state, self.scene
+        state = self.state
+        scene = self.scene
         self._qpos.take(scene.joint_qpos, None, state.q, "clip")
         self._qvel.take(scene.joint_qvel, None, state.dq, "clip")
         self._torque.take(scene.joint_qvel, None, self._tau, "clip")
@@ -108,7 +115,8 @@ class Simulator:
         state.gyro[...] = self._gyro
         self._accel_reading[...] = self._accel
         if self.true_state:
-            state.lin_vel, state.torso_pos = self.lin_vel, self.torso_pos
+            state.lin_vel = self.lin_vel
+            state.torso_pos = self.torso_pos
         if self._errors:
             self._errors.apply()
         return state
@@ -137,7 +145,8 @@ class Simulator:
         gantry = self.gantry
         if gantry.carrying or gantry.clearance is not None or gantry.lift:
             gantry.advance(steps * self.model.opt.timestep)
-        end, in_transit = self._steps + steps, self._in_transit
+        end = self._steps + steps
+        in_transit = self._in_transit
         while in_transit and in_transit[0][0] < end:
             arrival, values = in_transit.popleft()
             if arrival > self._steps:

@@ -47,7 +47,9 @@ class Console:
 
     def run(self) -> None:
         """Until the line `quit`."""
-        robot, pacer, show_at = self._robot, Pacer(MAX_LAG_S), 0.0
+        robot = self._robot
+        pacer = Pacer(MAX_LAG_S)
+        show_at = 0.0
         while self._running:
             if pacer.lag > COAST_LAG_S:
                 robot.coast()
@@ -70,7 +72,8 @@ class Console:
             print(f"not understood: {line!r} ({error}); --help lists the lines", file=sys.stderr)
 
     def _do(self, words: list[str]) -> str | None:
-        robot, simulator = self._robot, self._robot.simulator
+        robot = self._robot
+        simulator = self._robot.simulator
         match words:
             case ["press", chord, *seconds] if set(chord.split("+")) <= set(BUTTONS):
                 robot.pressed |= dict.fromkeys(

@@ -31,11 +31,13 @@ class VirtualGantry:
 
     def update(self, commands: str, now: float) -> None:
         """`commands` is DAMPING, POSTURE or POLICY, and `now` the robot's time in s."""
-        simulator, gantry = self._simulator, self._simulator.gantry
+        simulator = self._simulator
+        gantry = self._simulator.gantry
         if gantry.carrying or self.mode == "hold":
             self._place[:] = simulator.root_pos[:2]
         if commands == POLICY:
-            self._balancing, self._fell_at = True, math.inf
+            self._balancing = True
+            self._fell_at = math.inf
             gantry.clearance = STANDING if self.mode == "hold" else RELEASED
             return
         away = float(np.linalg.norm(simulator.root_pos[:2] - self._place))

@@ -129,7 +129,8 @@ class VirtualRobot:
             self._say(f"commands: {commands}")
 
     def _obey(self, data: bytes) -> str:
-        message, command = self._received, self._asked
+        message = self._received
+        command = self._asked
         if not message.decode(data) or message.words[-1] != message.crc():
             return "ignored (bad CRC)"
         if message.mode_machine != self._mode_machine:
@@ -154,8 +155,10 @@ class VirtualRobot:
         return self._in_force
 
     def _publish(self) -> None:
-        state, message = self.simulator.read(), self._state
-        fields, floats = message.fields, message.words.view("<f4")
+        state = self.simulator.read()
+        message = self._state
+        fields = message.fields
+        floats = message.words.view("<f4")
         message.mode_machine = self._mode_machine
         if "frozen" not in self.faults:
             fields["tick"] = round((self.time - self._booted_at) * 1000) % 2**32
@@ -179,7 +182,8 @@ class VirtualRobot:
     def _serve(self) -> None:
         """The robot's other programs."""
         if self.time >= self._released_at:
-            self._built_in, self._released_at = "", math.inf
+            self._built_in = ""
+            self._released_at = math.inf
             self._say("built-in controller released")
         if self._built_in or "rival" in self.faults:
             self._own_commands.write(self._damping)

@@ -27,7 +27,10 @@ def play(scene: Scene, pose: Callable[[int], RenderFrame], frames: int, fps: flo
     """Loops until the user quits."""
     problem: str | None = "no display"
     if has_display():
-        window, place, playing, then = Window(scene, _HELP), 0.0, True, time.monotonic()
+        window = Window(scene, _HELP)
+        place = 0.0
+        playing = True
+        then = time.monotonic()
         try:
             while not (window.closed or window.error or "q" in (keys := window.keys())):
                 for key in keys:
@@ -35,7 +38,8 @@ def play(scene: Scene, pose: Callable[[int], RenderFrame], frames: int, fps: flo
                     place = 0 if key == "r" else place + {"a": -1, "d": 1}.get(key, 0)
                 time.sleep(0.01)
                 now = time.monotonic()
-                place, then = place + playing * (now - then) * fps, now
+                place = place + playing * (now - then) * fps
+                then = now
                 window.show(pose(int(place // 1) % frames))
         finally:
             window.close()

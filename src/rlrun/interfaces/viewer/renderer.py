@@ -26,23 +26,28 @@ class Renderer:
     """Changes the looks of `scene.model`. `size` is that of the offscreen buffer, in pixels."""
 
     def __init__(self, scene: Scene, size: tuple[int, int] = (1, 1)) -> None:
-        self._scene, model = scene, scene.model
+        self._scene = scene
+        model = scene.model
         model.vis.global_.offwidth, model.vis.global_.offheight = size
         model.stat.extent = 2.0  # sets the clipping planes, whatever lies far off in the scene
         # In software, shadow maps and multisampling each more than double a frame's cost.
         model.vis.quality.shadowsize = model.vis.quality.offsamples = 0
-        model.vis.quality.numslices, model.vis.quality.numstacks = 20, 10
+        model.vis.quality.numslices = 20
+        model.vis.quality.numstacks = 10
         model.vis.quality.numquads = 1
         _hide_repeated_meshes(model)
         self._data = mujoco.MjData(model)
-        self._options, self._no_perturbation = mujoco.MjvOption(), mujoco.MjvPerturb()
+        self._options = mujoco.MjvOption()
+        self._no_perturbation = mujoco.MjvPerturb()
         self._options.sitegroup[:] = 0
         self._shapes = mujoco.MjvScene(model, maxgeom=3 * model.ngeom + 1000)
         self._shapes.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
         self._shapes.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
         self._camera = mujoco.MjvCamera()
-        self._camera.elevation, self._camera.distance = -12, 2.6
-        self._heading, self._azimuth = 0.0, 145.0  # the robot's, smoothed; the camera's from that
+        self._camera.elevation = -12
+        self._camera.distance = 2.6
+        self._heading = 0.0  # the robot's, smoothed
+        self._azimuth = 145.0  # the camera's, from that heading
         self.context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
 
     def orbit(self, right: float, down: float) -> None:
@@ -51,10 +56,13 @@ class Renderer:
         self._camera.elevation = np.clip(self._camera.elevation - down, -89, 5)
 
     def zoom(self, factor: float) -> None:
+        """Move the camera nearer by this factor."""
         self._camera.distance = np.clip(self._camera.distance / factor, 0.5, 20)
 
     def draw(self, pose: RenderFrame, viewport: mujoco.MjrRect, help_text: str = "") -> None:
-        model, camera = self._scene.model, self._camera
+        """Into the current OpenGL context."""
+        model = self._scene.model
+        camera = self._camera
         pelvis, quat = np.split(np.nan_to_num(pose.qpos[self._scene.root_qpos]), [3])
         turn = (float(np.degrees(rotations.heading(quat))) - self._heading + 180) % 360 - 180
         self._heading += CAMERA_TURN * turn
@@ -87,7 +95,9 @@ class Renderer:
 
     def _add_robot(self, rgba: tuple[float, ...]) -> list[mujoco.MjvGeom]:
         """Add the robot once more, where it was last placed, in one colour."""
-        model, shapes, first = self._scene.model, self._shapes, self._shapes.ngeom
+        model = self._scene.model
+        shapes = self._shapes
+        first = self._shapes.ngeom
         moving = mujoco.mjtCatBit.mjCAT_DYNAMIC
         mujoco.mjv_addGeoms(model, self._data, self._options, self._no_perturbation, moving, shapes)
         on_robot = model.body_rootid[model.geom_bodyid] == self._scene.pelvis
@@ -95,7 +105,9 @@ class Renderer:
         for shape in added:
             shown = shape.objtype == mujoco.mjtObj.mjOBJ_GEOM and on_robot[shape.objid]
             shape.rgba = rgba if shown else (0, 0, 0, 0)
-            shape.matid, shape.emission, shape.specular = -1, 0.3, 0
+            shape.matid = -1
+            shape.emission = 0.3
+            shape.specular = 0
         return added
 
     def _add_shadow(self) -> None:

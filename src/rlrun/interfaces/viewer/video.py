@@ -101,7 +101,8 @@ def _serve(
 
     gl = mujoco.GLContext(*size)
     gl.make_current()
-    renderer, viewport = Renderer(scene, size), mujoco.MjrRect(0, 0, *size)
+    renderer = Renderer(scene, size)
+    viewport = mujoco.MjrRect(0, 0, *size)
     mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, renderer.context)
     pixels = np.empty((size[1], size[0], 3), np.uint8)
     source = f"-loglevel error -f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {fps} -i -"

@@ -24,6 +24,7 @@ NEXT_POSE = ""  # the window's request; its other messages are typed characters
 
 
 def has_display() -> bool:
+    """Whether a window could be opened."""
     return sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
@@ -39,16 +40,19 @@ class Window:
         self._wanted = False  # one pose at most is under way, so the pipe never fills
 
     def show(self, pose: RenderFrame) -> None:
+        """Draw this next, in place of any pose that has not been drawn yet."""
         self._newest = pose
         self._exchange()
 
     def keys(self) -> list[str]:
         """The characters typed since the last call, in lower case. Enter is a newline."""
         self._exchange()
-        typed, self._typed = self._typed, []
+        typed = self._typed
+        self._typed = []
         return typed
 
     def close(self) -> None:
+        """End the window's process."""
         self._process.finish(timeout=0)
 
     def _exchange(self) -> None:
@@ -64,7 +68,8 @@ class Window:
                 self.closed = self.error is None
         if self._wanted and self._newest is not None:
             self._process.send(self._newest)
-            self._wanted, self._newest = False, None
+            self._wanted = False
+            self._newest = None
 
 
 def _serve(pipe: Connection, scene: Scene, help_text: str) -> None:
@@ -77,7 +82,10 @@ def _serve(pipe: Connection, scene: Scene, help_text: str) -> None:
     glfw.ERROR_REPORTING = "ignore"  # what a desktop lacks from here on does not stop the drawing
     glfw.make_context_current(window)
     glfw.swap_interval(1)
-    renderer, pose, stale, cursor = Renderer(scene), None, False, (0.0, 0.0)
+    renderer = Renderer(scene)
+    pose = None
+    stale = False
+    cursor = (0.0, 0.0)
 
     def on_key(_: Any, key: int, scancode: int, action: int, modifiers: int) -> None:
         if key in (glfw.KEY_ENTER, glfw.KEY_KP_ENTER) and action == glfw.PRESS:
@@ -106,7 +114,8 @@ def _serve(pipe: Connection, scene: Scene, help_text: str) -> None:
     pipe.send(NEXT_POSE)
     while not glfw.window_should_close(window):
         if pipe.poll(0 if stale else 0.01):
-            pose, stale = pipe.recv(), True
+            pose = pipe.recv()
+            stale = True
             pipe.send(NEXT_POSE)
         if stale and pose is not None:
             renderer.draw(pose, mujoco.MjrRect(0, 0, *glfw.get_framebuffer_size(window)), help_text)

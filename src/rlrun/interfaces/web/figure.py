@@ -41,19 +41,23 @@ class Figure:
             )
         self.move({"q": 0.0, "quat": (1, 0, 0, 0), "root_pos": [math.nan] * 3})
 
-    def move(self, frame: Message) -> None:
-        data, known = self._data, not math.isnan(frame["root_pos"][0])
-        x, y, z = frame["root_pos"] if known else (0.0, 0.0, 0.0)
-        data.qpos[self._root : self._root + 7] = x, y, z, *frame["quat"]
-        data.qpos[self._angles] = frame["q"]
+    def move(self, tick: Message) -> None:
+        """To a tick's `q`, `quat` and `root_pos`."""
+        data = self._data
+        known = not math.isnan(tick["root_pos"][0])
+        x, y, z = tick["root_pos"] if known else (0.0, 0.0, 0.0)
+        data.qpos[self._root : self._root + 7] = x, y, z, *tick["quat"]
+        data.qpos[self._angles] = tick["q"]
         if not np.isfinite(data.qpos).all():
             return
         mujoco.mj_kinematics(self._model, data)
         # A real robot does not know where it is: stand its lowest part on the ground.
         lift = 0.0 if known else SOLE_DEPTH - data.xpos[self._on_robot, 2].min()
-        self._world.position, self._grid.position = (-x, -y, lift), (-x % 1, -y % 1, 0)
+        self._world.position = (-x, -y, lift)
+        self._grid.position = (-x % 1, -y % 1, 0)
         for body, handle in self._bodies.items():
-            handle.position, handle.wxyz = data.xpos[body], data.xquat[body]
+            handle.position = data.xpos[body]
+            handle.wxyz = data.xquat[body]
 
 
 def _shapes(model: mujoco.MjModel) -> dict[tuple[int, tuple[int, ...]], list[trimesh.Trimesh]]:
@@ -62,7 +66,8 @@ def _shapes(model: mujoco.MjModel) -> dict[tuple[int, tuple[int, ...]], list[tri
     seen = set()
     for geom in map(model.geom, range(model.ngeom)):
         rgba = model.mat_rgba[geom.matid[0]] if geom.matid[0] >= 0 else geom.rgba
-        body, identity = geom.bodyid[0], (geom.dataid[0], *geom.size, *geom.pos, *geom.quat)
+        body = geom.bodyid[0]
+        identity = (geom.dataid[0], *geom.size, *geom.pos, *geom.quat)
         if geom.group[0] >= _HIDDEN_GROUP or not rgba[3] or (body, identity) in seen:
             continue
         seen.add((body, identity))
@@ -74,7 +79,9 @@ def _shapes(model: mujoco.MjModel) -> dict[tuple[int, tuple[int, ...]], list[tri
 
 
 def _shape(model: mujoco.MjModel, geom: int) -> trimesh.Trimesh | None:
-    size, kinds, make = model.geom_size[geom], mujoco.mjtGeom, trimesh.creation
+    size = model.geom_size[geom]
+    kinds = mujoco.mjtGeom
+    make = trimesh.creation
     match kinds(model.geom_type[geom]):
         case kinds.mjGEOM_SPHERE:
             return make.icosphere(2, size[0])

@@ -34,24 +34,32 @@ class Sliders:
 
     @property
     def velocity(self) -> list[float]:
+        """Forward and left in m/s, and the yaw rate in rad/s."""
         return [round(slider.value, 6) for slider in self._sliders]
 
     def centre(self) -> None:
+        """Set all three to zero."""
         for slider in self._sliders:
             slider.value = 0.0  # type: ignore[misc]
 
 
 class Page:
+    """What every tab shows, and what its buttons send to the run."""
+
     def __init__(self, server: viser.ViserServer, parent: Parent) -> None:
-        self._server, self._parent, self._settings = server, parent, parent.settings
-        self._frame: Message = {}
+        self._server = server
+        self._parent = parent
+        self._settings = parent.settings
+        self._tick: Message = {}
         self._health: Message = {}
-        self._frame_at = -math.inf
+        self._tick_at = -math.inf
         self._messages: deque[str] = deque(maxlen=4)
         self._tabs: dict[int, Sliders] = {}
-        self._state, self._steering = "", False
+        self._state = ""
+        self._steering = False
 
-        server.initial_camera.position, server.initial_camera.look_at = (2, -1.4, 1.3), (0, 0, 0.7)
+        server.initial_camera.position = (2, -1.4, 1.3)
+        server.initial_camera.look_at = (0, 0, 0.7)
         server.gui.configure_theme(control_layout="fixed", show_logo=False, show_share_button=False)
         self._figure = Figure(server.scene, self._settings["model"], self._settings["joints"])
         # The controls come before any text, so that the stop button never moves.
@@ -64,18 +72,20 @@ class Page:
     def take(self, message: Message) -> None:
         """From the channel's thread."""
         self._health = message.get("health", self._health)
-        if "frame" in message:
-            self._frame, self._frame_at = message["frame"], time.monotonic()
+        if "tick" in message:
+            self._tick = message["tick"]
+            self._tick_at = time.monotonic()
         if "message" in message:
             self._messages.append(message["message"])
 
     def update(self, with_panel: bool) -> None:
+        """Steer, and show the newest tick."""
         clients = self._server.get_clients()
         if self._settings["ranges"] and not self._settings["hardware"]:
             self._steer(clients)
-        if clients and self._frame:
+        if clients and self._tick:
             with self._server.atomic():
-                self._figure.move(self._frame)
+                self._figure.move(self._tick)
         if with_panel:
             self._parent.send(attended=bool(clients))
             self._panel.content = f'<div style="padding: .5em 1em">{self._report()}</div>'
@@ -87,7 +97,7 @@ class Page:
     def _steer(self, clients: dict[int, viser.ClientHandle]) -> None:
         ranges = self._settings["ranges"]
         self._tabs = {n: self._tabs.get(n) or Sliders(tab, ranges) for n, tab in clients.items()}
-        if (state := self._frame.get("state", "")) != self._state:  # never walk off on entering
+        if (state := self._tick.get("state", "")) != self._state:  # never walk off on entering
             self._state = state
             for sliders in self._tabs.values():
                 sliders.centre()
@@ -97,16 +107,17 @@ class Page:
         self._steering = bool(wishes)
 
     def _report(self) -> str:
-        frame, health = self._frame, self._health
-        if not frame:
+        tick = self._tick
+        health = self._health
+        if not tick:
             return _line("waiting to take control", bold=True)
-        progress = "" if math.isnan(frame["progress"]) else f" {frame['progress']:.0%}"
-        lines = [_line(frame["state"] + progress, bold=True)]
-        if frame["fault"]:
-            lines.append(_line(f"FAULT: {frame['fault']}", alarm=True))
-        velocity = "vx {:+.2f}  vy {:+.2f}  yaw {:+.2f}".format(*frame["velocity"])
-        lines.append(_line(f"{velocity}  (navigation)" if frame["navigating"] else velocity))
-        if (age := time.monotonic() - self._frame_at) > _STALE_S:
+        progress = "" if math.isnan(tick["progress"]) else f" {tick['progress']:.0%}"
+        lines = [_line(tick["state"] + progress, bold=True)]
+        if tick["fault"]:
+            lines.append(_line(f"FAULT: {tick['fault']}", alarm=True))
+        velocity = "vx {:+.2f}  vy {:+.2f}  yaw {:+.2f}".format(*tick["velocity"])
+        lines.append(_line(f"{velocity}  (navigation)" if tick["navigating"] else velocity))
+        if (age := time.monotonic() - self._tick_at) > _STALE_S:
             lines.append(_line(f"no tick for {age:.0f} s", alarm=True))
         elif health:
             lines.append(_line(f"loop {health['rate']:.0f} Hz of {self._settings['rate']:.0f}"))
@@ -146,6 +157,7 @@ def _line(text: str, bold: bool = False, alarm: bool = False) -> str:
 
 
 def main() -> None:
+    """Serve until the run ends."""
     parent = Parent()
     settings = parent.settings
     listener = socket.socket(fileno=settings["fd"])

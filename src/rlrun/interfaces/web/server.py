@@ -23,9 +23,12 @@ _PING_S = 1.0
 
 
 class PrivateServer(viser.ViserServer):
+    """A viser server that other sites' pages can neither reach nor embed."""
+
     def __init__(self, listener: socket.socket, label: str, patience: float) -> None:
         """A tab that answers no ping for `patience` seconds is dropped."""
-        serve, guarded = websockets.asyncio.server.serve, []
+        serve = websockets.asyncio.server.serve
+        guarded = []
 
         def serve_guarded(handler: Any, _host: str, _port: int, **options: Any) -> Any:
             serve_page = options["process_request"]

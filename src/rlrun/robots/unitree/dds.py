@@ -113,7 +113,8 @@ def check_types() -> None:
     for topic, (struct, expected) in TOPICS.items():
         found = struct.__idl__.get_type_id().value.hex()
         if found != expected:
-            library, fix = f"cyclonedds {version('cyclonedds')}", "install 0.10.2 or 11.0.1"
+            library = f"cyclonedds {version('cyclonedds')}"
+            fix = "install 0.10.2 or 11.0.1"
             raise bad_input(library, f"type of {topic}", found=found, expected=expected, fix=fix)
 
 

@@ -137,10 +137,13 @@ class Link:
 
     def read(self) -> RobotState:
         """The newest state received, with its `gap` and `problem`."""
-        now, stream, state = time.monotonic(), self.stream, self.state
+        now = time.monotonic()
+        stream = self.stream
+        state = self.state
         stall = now - self._read_at
         self._read_at = now
-        state.gap, state.problem = 0.0, None
+        state.gap = 0.0
+        state.problem = None
         if stall > STALL_S or now - stream.received_at > self._stale or self.commands.failures:
             self._used_at = min(self._used_at, now - self._stale)
             state.gap = now - self._used_at
@@ -177,7 +180,8 @@ class Link:
             self._warn(f"{self._cause(stall, state.gap)}; the robot keeps its last command")
 
     def _cause(self, stall: float, seconds: float) -> str:
-        stream, length = self.stream, f"{seconds * 1000:.0f} ms"
+        stream = self.stream
+        length = f"{seconds * 1000:.0f} ms"
         if self.commands.failures:
             return f"no command could be sent for {length}: check the cable and the address"
         if stall > STALL_S:

@@ -66,7 +66,9 @@ class LinkProbe:
         """Raises InputError unless exactly one robot is heard throughout."""
         states = self._states
         times: list[float] = []
-        ticks, senders, remote = [], set(), False
+        ticks = []
+        senders = set()
+        remote = False
         flags = np.zeros(wire.SLOTS, np.uint32)
         states.forget()
         self._commands.take()
@@ -114,7 +116,8 @@ class LinkProbe:
         return len(senders), sorted(programs - robot - {""})
 
     def _await_state(self, patience: float, heard_before: bool) -> None:
-        states, start = self._states, time.monotonic()
+        states = self._states
+        start = time.monotonic()
         while (now := time.monotonic()) < start + patience:
             if now - self._polled_at > _POLL_S:
                 self._polled_at = now

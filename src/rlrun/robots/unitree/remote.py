@@ -27,6 +27,7 @@ class Remote(NamedTuple):
 
 
 def decode_remote(data: bytes) -> Remote:
+    """From a state's 40 bytes of `wireless_remote`."""
     _, bits, *sticks = _LAYOUT.unpack(data)
     # Far out of range, or NaN, is garbage and not a wish for full speed.
     return Remote(bits, *(x if abs(x) < 1.5 else 0.0 for x in sticks))

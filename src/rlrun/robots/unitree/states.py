@@ -61,7 +61,8 @@ class StateStream:
         return self._inbox.take(timeout)
 
     def _choose(self, samples: list[Any]) -> bool:
-        now, found = time.monotonic(), False
+        now = time.monotonic()
+        found = False
         for sample in reversed(samples):
             publisher = sample.sample_info.publication_handle
             if self.publisher not in (None, publisher):
@@ -69,16 +70,20 @@ class StateStream:
             elif found:
                 continue
             elif flaw := self._check(sample.data):
-                self.rejected, self.rejected_at = flaw, now
+                self.rejected = flaw
+                self.rejected_at = now
             else:
-                self.publisher, self.received_at, found = publisher, now, True
+                self.publisher = publisher
+                self.received_at = now
+                found = True
         return found
 
     def _check(self, data: bytes) -> str:
         message = self.message
         if not message.decode(data):
             return "states of another length or encoding"
-        tick, crc = message.words.item(wire.TICK_WORD), message.words.item(-1)
+        tick = message.words.item(wire.TICK_WORD)
+        crc = message.words.item(-1)
         # unitree_mujoco's Python version fills in neither.
         lenient = self._loopback and message.mode_machine == SIMULATOR
         if not (lenient and crc == 0) and crc != message.crc():
@@ -99,7 +104,8 @@ class StateReader:
         """A robot that is not `real` may never fill in its motors' `mode`, as simulators do not."""
         self._message = message
         self._joints = joints = movable_joints(robot, mode_machine)
-        slots, count = robot.sdk_slots[joints], robot.joints
+        slots = robot.sdk_slots[joints]
+        count = robot.joints
         # One step gathers every float into the buffer that the state's arrays are views of.
         self._floats = message.words.view("<f4")
         self._sources = np.concatenate([*wire.STATE_WORDS[:, slots], wire.IMU_WORDS])

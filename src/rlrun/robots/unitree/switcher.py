@@ -64,7 +64,8 @@ class MotionSwitcher:
     def release(self) -> Release:
         """Stop the built-in controller. The robot goes limp."""
         end = time.monotonic() + PATIENCE
-        agreed_at, refusals = None, 0
+        agreed_at = None
+        refusals = 0
         while time.monotonic() < end and refusals < REFUSALS:
             self._call(RELEASE_MODE)
             code = self.code

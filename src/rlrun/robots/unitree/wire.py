@@ -136,15 +136,19 @@ class Message:
     def encode(self) -> bytes:
         """Set the CRC, and serialize."""
         self.words[-1] = self.crc()
-        raw, motor = self.raw, self._motor
+        raw = self.raw
+        motor = self._motor
         return b"".join((_HEADER, raw[: self._head], raw[motor : motor + 2], raw[motor + 4 :]))
 
     def decode(self, data: bytes) -> bool:
         """Load serialized bytes, unless they are of another length or encoding."""
-        raw, head, motor = self.raw, self._head, self._motor
+        raw = self.raw
+        head = self._head
+        motor = self._motor
         if len(data) != len(raw) or data[:2] != _HEADER[:2]:
             return False
-        raw[:head], raw[motor] = data[4 : 4 + head], data[4 + head]
+        raw[:head] = data[4 : 4 + head]
+        raw[motor] = data[4 + head]
         raw[motor + 4 :] = data[motor + 4 :]
         self._motor_modes &= 0xFF  # a sender may leave anything in the padding
         return True

@@ -48,7 +48,8 @@ def run_loop(
     config: LoopConfig, memory: LoopMemory, pipe: Connection, supervisor: ProcessWatch
 ) -> NoReturn:
     """The forked process's whole life."""
-    flags, loop = memory.flags, None
+    flags = memory.flags
+    loop = None
     detach(flags)
 
     def wait_until(reached: Callable[[], object]) -> None:
@@ -105,7 +106,9 @@ class Loop:
 
     def run(self) -> None:
         """Each tick does all that it can before the state arrives, so that the command is quick."""
-        controller, link, memory = self._controller, self.link, self._memory
+        controller = self._controller
+        link = self.link
+        memory = self._memory
         flags = memory.flags
         # At ordinary priority, yielding to a busy program would cost more than sleeping does.
         self._may_poll = os.sched_getscheduler(0) == os.SCHED_FIFO
@@ -129,7 +132,8 @@ class Loop:
 
             state = controller.tick(link, given)
             now = time.monotonic()
-            flags.beat_at, flags.stop_sent = now, stop_at
+            flags.beat_at = now
+            flags.stop_sent = stop_at
             self._report(state, now - start, now - link.stream.received_at)
             if controller.ticks % WATCH_TICKS == 0:
                 self._watch()
@@ -138,7 +142,8 @@ class Loop:
             memory.publish(controller.ticks)
 
     def _gather(self, stopped: bool) -> TickInput:
-        flags, now = self._memory.flags, time.monotonic()
+        flags = self._memory.flags
+        now = time.monotonic()
         was_live = self._remote.can_stop
         inputs = self._remote.read(now, self.link.remote if self._fresh else None)
         if was_live and not self._remote.can_stop:
@@ -178,7 +183,8 @@ class Loop:
         self._fresh = not state.gap
         record = self._memory.record(controller.ticks - 1)
         fill_record(record, controller, state, time_s, self._mux.navigating, latency)
-        flags, skill = self._memory.flags, controller.machine.skill
+        flags = self._memory.flags
+        skill = controller.machine.skill
         flags.state = controller.skills.state_names.index(controller.machine.state)
         flags.row = skill.row if skill else 0
         if controller.notices:

@@ -35,10 +35,7 @@ class Flags(ctypes.Structure):
         # The supervisor writes these.
         ("mode_machine", ctypes.c_int64),  # -1 until it is known; the loop then keeps it current
         ("engaged", ctypes.c_int64),  # the robot may have no other controller: every exit must damp
-        (
-            "takeovers",
-            ctypes.c_int64,
-        ),  # how often the checks have passed; the first starts the loop
+        ("takeovers", ctypes.c_int64),  # how many have passed; the first starts the loop
         ("attended_at", ctypes.c_double),  # when one of its inputs could last stop the robot
         ("watchdog", ctypes.c_int64),  # its pid
         # The watchdog writes these, or the supervisor in its place.

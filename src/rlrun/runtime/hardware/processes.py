@@ -29,7 +29,9 @@ class ProcessWatch:
             fields = os.pread(self._stat, 1024, 0).rpartition(b")")[2].split(maxsplit=29)
         except ProcessLookupError:
             return True
-        state, flags, pending = fields[0], int(fields[6]), int(fields[28])
+        state = fields[0]
+        flags = int(fields[6])
+        pending = int(fields[28])
         return state in b"ZX" or bool(flags & _EXITING or pending >> (signal.SIGKILL - 1) & 1)
 
     def kill(self) -> None:

@@ -32,4 +32,5 @@ def raise_all_threads(priority: int) -> bool:
 
 
 def lock_memory() -> bool:
+    """Keep what is mapped now from being swapped out. False if that is not allowed."""
     return bool(ctypes.CDLL(None).mlockall(_MCL_CURRENT) == 0)

@@ -66,7 +66,8 @@ class Supervisor:
         return self._memory.taken
 
     def _fork(self) -> None:
-        fork, own = multiprocessing.get_context("fork"), ProcessWatch(os.getpid())
+        fork = multiprocessing.get_context("fork")
+        own = ProcessWatch(os.getpid())
         self._pipe, far_end = multiprocessing.Pipe()
         self._loop = fork.Process(target=self._become_loop, args=(far_end, own))
         with far_end:
@@ -126,7 +127,9 @@ class Supervisor:
             ) from None
 
     def _take_control(self, takeover: Takeover, ask: bool) -> None:
-        config, flags, io = self._config, self._flags, self._io
+        config = self._config
+        flags = self._flags
+        io = self._io
         io.say(f"listening on {config.network}")
         heard = takeover.inspect()
         self._introduce(heard)
@@ -155,7 +158,8 @@ class Supervisor:
         io.say("in control, and passive")
 
     def _introduce(self, heard: LinkStats) -> None:
-        say, variant = self._io.say, VARIANTS.get(heard.mode_machine)
+        say = self._io.say
+        variant = VARIANTS.get(heard.mode_machine)
         battery = "" if heard.battery is None else f", battery {heard.battery:.0f}%"
         say(f"heard {describe(heard.mode_machine)} at {heard.rate:.0f} Hz{battery}")
         if variant.differs if variant else heard.mode_machine != SIMULATOR:
@@ -206,7 +210,9 @@ class Supervisor:
 
     def _exchange(self, events: Event = NO_EVENTS) -> Event:
         """One round of `serve`. Returns `events` with those of the inputs."""
-        flags, io, now = self._flags, self._io, time.monotonic()
+        flags = self._flags
+        io = self._io
+        now = time.monotonic()
         io.take(*self._memory.take())
         if not self._watchdog.is_alive() or self._watchdog_stalled():
             raise _Ended
@@ -215,7 +221,8 @@ class Supervisor:
         for each in inputs:
             events |= each.events
         if any(Event.STOP in each.events for each in inputs):  # where the watchdog sees it too
-            flags.stop_at, inputs = now, []
+            flags.stop_at = now
+            inputs = []
         if Event.QUIT in events:
             flags.quit = True
         # What piled up in a stall of either process is no longer meant.
@@ -229,7 +236,8 @@ class Supervisor:
 
     def _watchdog_stalled(self) -> bool:
         """Whether the loop needs the watchdog, and that is not looking."""
-        flags, verdict = self._flags, self._stall.look()
+        flags = self._flags
+        verdict = self._stall.look()
         if time.monotonic() - flags.watched_at < watchdog.ACT_S:
             return False
         if verdict is None or not self._loop.is_alive():
@@ -239,7 +247,8 @@ class Supervisor:
 
     def _take_control_again(self, contest: Contest) -> None:
         """Repeat the takeover until it passes. The loop sends only damping meanwhile."""
-        flags, io = self._flags, self._io
+        flags = self._flags
+        io = self._io
         io.say("checking the robot again; until that passes, nothing stiff is sent", urgent=True)
         takeover = Takeover(self._bus, self._config, flags, io, self._exchange, [self._identity])
         said = ""
@@ -309,7 +318,8 @@ class Supervisor:
 
     def hand_back(self) -> None:
         """After `serve`: start the built-in controller again, if the run ended cleanly and limp."""
-        say, name = self._io.say, self._released
+        say = self._io.say
+        name = self._released
         if not name or name == UNNAMED:
             say("not handed back: no built-in controller of a known name was released", True)
         elif self._io.first_fault or not self._flags.ended_limp:

@@ -61,7 +61,8 @@ class Takeover:
 
     def poll(self) -> Event:
         """The operator's events since the last call."""
-        states, events = self._remote_states, NO_EVENTS
+        states = self._remote_states
+        events = NO_EVENTS
         if states.receive():
             for each in self._remote.read(
                 time.monotonic(), bytes(states.message.raw[REMOTE_BYTES])
@@ -107,7 +108,8 @@ class Takeover:
             raise InputError("the built-in controller has started meanwhile")
         self._io.say(f"releasing the built-in controller ({self.built_in}); that can take a while")
         self.poll()
-        was_engaged, self._flags.engaged = self._flags.engaged, True
+        was_engaged = self._flags.engaged
+        self._flags.engaged = True
         outcome = self._switcher.release()
         if outcome is Release.REFUSED:
             self._flags.engaged = was_engaged
@@ -183,8 +185,10 @@ class Takeover:
 
 def check_variant(config: LoopConfig, mode_machine: int) -> None:
     """Refuse a robot that is not the one named, or that cannot move what a policy drives."""
-    robot, where = config.skills.robot.name, str(config.network)
-    variant, found = VARIANTS.get(mode_machine), describe(mode_machine)
+    robot = config.skills.robot.name
+    where = str(config.network)
+    variant = VARIANTS.get(mode_machine)
+    found = describe(mode_machine)
     if config.mode_machine not in (None, mode_machine):
         expected, fix = f"mode_machine {config.mode_machine}", "correct --mode-machine, or drop it"
         raise bad_input(where, "variant", found=found, expected=expected, fix=fix)

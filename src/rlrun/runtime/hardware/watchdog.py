@@ -41,7 +41,8 @@ class StallWatch:
         self._memory = memory
         self._stream = stream
         if stream:
-            robot, variant = config.skills.robot, memory.flags.mode_machine
+            robot = config.skills.robot
+            variant = memory.flags.mode_machine
             self._reader = StateReader(stream.message, robot, variant, real=False)
         self._takeovers = 0
         self._looks = 0
@@ -56,7 +57,8 @@ class StallWatch:
 
     def look(self) -> str | None:
         """The fault, if the loop must be ended now. It is empty where the user asked to quit."""
-        flags, stream = self._memory.flags, self._stream
+        flags = self._memory.flags
+        stream = self._stream
         if stream and flags.takeovers != self._takeovers:  # follow the robot that the loop does
             stream.forget()
             self._takeovers = flags.takeovers if stream.receive(LOOK_EVERY_S) else self._takeovers
@@ -85,7 +87,8 @@ class StallWatch:
 
     def _danger(self) -> str | None:
         """What would have made a running loop damp a robot that is not limp."""
-        flags, skills = self._memory.flags, self._config.skills
+        flags = self._memory.flags
+        skills = self._config.skills
         name = skills.state_names[flags.state]
         if name == PASSIVE:
             return None
@@ -109,7 +112,8 @@ def run_watchdog(
     signals: int,
 ) -> NoReturn:
     """The forked process's whole life. `signals` is a pipe of the supervisor's signal numbers."""
-    flags, status = memory.flags, 1
+    flags = memory.flags
+    status = 1
     detach(flags)
     try:
         bus = Bus(config.network)
