@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import os
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rlrun.errors import bad_input
+from rlrun.errors import InputError, bad_input
 
 _MAX_EARLIER_BYTES = 256 << 20
 
@@ -59,12 +59,41 @@ def check_replaceable(path: Path | None, option: str, kind: OutputKind) -> None:
     _check_folder(path, option)
 
 
+def check_new_folder(folder: Path | None, option: str) -> None:
+    """Likewise for a folder, which must be new or empty. Its parents need not exist."""
+    if not folder:
+        return
+    if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
+        raise bad_input(
+            folder,
+            option,
+            found="something already there",
+            expected="a new or empty folder",
+            fix="choose another; nothing was written",
+        )
+    try:
+        with ExitStack() as undo:
+            _make_folder(folder, undo)
+            _probe(folder / "file")
+    except OSError as error:
+        raise _unwritable(folder, option, str(error.strerror).lower()) from None
+
+
+def check_ending(path: Path, endings: Collection[str]) -> None:
+    """Refuse a name that asks for none of the formats. `endings` are in lower case, with a dot."""
+    if path.suffix.lower() not in endings:
+        expected = " or ".join(endings)
+        raise bad_input(
+            path, "ending", found=path.suffix or "none", expected=expected, fix="rename it"
+        )
+
+
 def check_distinct(outputs: dict[str, Path | None]) -> None:
     """Refuse two options that name one file."""
     seen: dict[Path, str] = {}
     for option, path in outputs.items():
-        if path and seen.setdefault(path.resolve(), option) != option:
-            found = f"the same file twice: also for {seen[path.resolve()]}"
+        if path and (first := seen.setdefault(_real(path), option)) != option:
+            found = f"the same file twice: also for {first}"
             raise bad_input(path, option, found=found, expected="its own", fix="rename one")
 
 
@@ -74,7 +103,7 @@ def whole(path: Path) -> Iterator[Path]:
     if _is_stream(path):
         yield path
         return
-    target = path.resolve()
+    target = _real(path)
     partial = _partial(target)
     try:
         yield partial
@@ -84,11 +113,24 @@ def whole(path: Path) -> Iterator[Path]:
             error.filename = str(path)
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # which would hide the error that matters
+            partial.unlink()
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """All of `files`, in their order, or none of them. The folder must be new or empty."""
+    check_new_folder(folder, "OUT_DIR")
+    with ExitStack() as undo:
+        _make_folder(folder, undo)
+        for name, data in files.items():
+            undo.callback((folder / name).unlink, missing_ok=True)
+            with whole(folder / name) as partial:
+                partial.write_bytes(data)
+        undo.pop_all()
 
 
 def write_json(path: Path | None, data: Any) -> None:
-    """If there is a path."""
+    """Write `data` whole, as UTF-8. With no path, do nothing."""
     if path:
         with whole(path) as partial:
             text = json.dumps(data, indent=2, ensure_ascii=False) + "\n"
@@ -106,18 +148,43 @@ def _partial(path: Path) -> Path:
     return path.with_name(f".rlrun-{secrets.token_hex(4)}.part")
 
 
-def _check_folder(path: Path, option: str) -> None:
-    probe = _partial(path.resolve())
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Path.resolve raises RuntimeError on a loop of links
+
+
+def _make_folder(folder: Path, undo: ExitStack) -> None:
+    for each in [*reversed(folder.parents), folder]:
+        if not os.path.lexists(each):
+            each.mkdir()
+            undo.callback(_remove_if_empty, each)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):  # another program may be writing there too
+        folder.rmdir()
+
+
+def _probe(path: Path) -> None:
+    """Raises the OSError that beginning to write this file would."""
+    with suppress(FileNotFoundError):
+        path.stat()  # the name may be too long
+    probe = _partial(_real(path))
     try:
-        with suppress(FileNotFoundError):
-            path.stat()  # the name may be too long
         probe.write_bytes(b"?")
-    except OSError as error:
-        found = str(error.strerror).lower() if path.parent.is_dir() else f"no folder {path.parent}"
-        expected = "a file in a folder that you can write to"
-        raise bad_input(
-            path, option, found=found, expected=expected, fix="check the path"
-        ) from None
     finally:
         with suppress(OSError):
             probe.unlink()
+
+
+def _check_folder(path: Path, option: str) -> None:
+    try:
+        _probe(path)
+    except OSError as error:
+        found = str(error.strerror).lower() if path.parent.is_dir() else f"no folder {path.parent}"
+        raise _unwritable(path, option, found) from None
+
+
+def _unwritable(path: Path, option: str, found: str) -> InputError:
+    expected = "a place in a folder that you can write to"
+    fix = "check the path, and the free space on its disk"
+    return bad_input(path, option, found=found, expected=expected, fix=fix)

@@ -53,3 +53,17 @@ def test_parity_names_the_first_step_and_term_with_a_users_own_term(tmp_path):
     assert "step 5: observation term dof_vel[left_knee_joint] is 0.05" in rlrun(*command, status=1)
     np.savez(tmp_path / "t.npz", q=dq)
     assert "no dq" in rlrun(*command, status=2)
+
+
+def test_paths_may_stand_anywhere_among_the_options(tmp_path):
+    output = rlrun("validate", "first", "--jobs", 1, "second", "--seed", 1, "third", status=2)
+    assert all(f"rlrun: {name}" in output for name in ("first", "second", "third"))
+    rlrun("import", made.G1_23.starter("walk"), "--set", "rl_kp=040", tmp_path / "out")
+    assert "rl_kp: 40.0\n" in (tmp_path / "out/config.yaml").read_text()
+
+
+def test_a_bad_scene_is_blamed_and_not_the_export(tmp_path):
+    (tmp_path / "scene.xml").write_text("<mujoco/>")
+    flags = ["--scene", tmp_path / "scene.xml"]
+    output = rlrun("validate", made.G1_23.starter("walk"), *flags, status=2)
+    assert output.startswith(f"rlrun: {tmp_path}/scene.xml") and "FAIL" not in output

@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 
 from rlrun.cli.options import add_export, load_export
+from rlrun.outputs import check_new_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from rlrun.exports.write import write_native
 
+    check_new_folder(args.folder, "OUT_DIR")
     write_native(load_export(args), args.folder)
-    print(
-        f"wrote {', '.join(sorted(file.name for file in args.folder.iterdir()))} in {args.folder}"
-    )
+    names = sorted(file.name for file in args.folder.iterdir())
+    print(f"wrote {', '.join(names)} in {args.folder}")
     return 0

@@ -51,6 +51,7 @@ def _prepare_process() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """The exit status: 0 for success, 1 for a fault or a failed check, 2 for bad input."""
     _prepare_process()
     words = list(sys.argv[1:] if argv is None else argv)
     command = words.pop(0) if words and words[0] in COMMANDS else None
@@ -63,7 +64,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = (
         parser.parse_intermixed_args(words) if command == "validate" else parser.parse_args(words)
     )
-    previous = signal.signal(signal.SIGTERM, _terminate)
+    # A run ends in order on these by itself. One that is ignored, as under nohup, stays so.
+    endings = (signal.SIGTERM, signal.SIGHUP) if command else (signal.SIGTERM,)
+    previous = {
+        number: signal.signal(number, _terminate)
+        for number in endings
+        if signal.getsignal(number) != signal.SIG_IGN
+    }
     try:
         return int(module.run(args))
     except InputError as error:
@@ -79,7 +86,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
     return 2
 
 

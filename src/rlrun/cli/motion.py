@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rlrun.cli.options import check_video
 from rlrun.errors import bad_input
-from rlrun.outputs import check_new, whole
+from rlrun.outputs import check_ending, check_new, whole
 
 if TYPE_CHECKING:
     from rlrun.motions.clip import Clip
@@ -43,10 +44,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    check_new(getattr(args, "output", None), "output")
-    check_new(getattr(args, "video", None), "--video")
+    if args.action == "convert":
+        _check_output(args)
+    check_video(getattr(args, "video", None))
     {"info": _info, "convert": _convert, "play": _play}[args.action](args, *_load(args))
     return 0
+
+
+def _check_output(args: argparse.Namespace) -> None:
+    check_new(args.output, "output")
+    check_ending(args.output, (".csv", ".npz"))
+    if (args.output.suffix.lower() == ".npz") != bool(args.layout):
+        raise bad_input(
+            args.output,
+            "--layout",
+            found=args.layout or "none",
+            expected="one for an NPZ only: trainers order its joints differently and name none",
+            fix="leave it out" if args.layout else "add --layout beyondmimic or --layout mjlab",
+        )
+    if args.output_fps is not None:
+        _checked_rate(args.output, "--output-fps", args.output_fps)
 
 
 def _load(args: argparse.Namespace) -> tuple[Robot, Clip, float]:
@@ -61,7 +78,8 @@ def _load(args: argparse.Namespace) -> tuple[Robot, Clip, float]:
 
     clip = read_clip(args.path, args.quaternion)
     frames, joints = clip.joint_pos.shape
-    fps, own = _frame_rate(args, clip), layout_robot(joints)
+    fps = _frame_rate(args, clip)
+    own = layout_robot(joints)
     robot = load_robot(args.robot) if args.robot else own
     names, order = _columns(args, clip, own)
     print(args.path)
@@ -146,31 +164,18 @@ def _info(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> Non
 def _convert(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> None:
     import numpy as np
 
-    from rlrun.motions.checks import MAX_FRAMES
+    from rlrun.motions.checks import MAX_FRAMES, MAX_MOTION_BYTES
     from rlrun.motions.convert import resample, write_csv, write_npz
 
-    output, suffix = args.output, args.output.suffix.lower()
-    if suffix not in (".csv", ".npz"):
-        raise bad_input(
-            output, "ending", found=repr(suffix), expected=".csv or .npz", fix="rename it"
-        )
-    if (suffix == ".npz") != bool(args.layout):
-        raise bad_input(
-            output,
-            "--layout",
-            found=args.layout or "none",
-            expected="one for an NPZ only: trainers order its joints differently and name none",
-            fix="leave it out" if args.layout else "add --layout beyondmimic or --layout mjlab",
-        )
-    rate = TRAINING_FPS if args.layout else fps
-    if args.output_fps is not None:
-        rate = _checked_rate(output, "--output-fps", args.output_fps)
+    output = args.output
+    rate = args.output_fps or (TRAINING_FPS if args.layout else fps)
     frames = int((len(clip.joint_pos) - 1) * rate / fps + 1e-9) + 1
     if not 2 <= frames <= MAX_FRAMES:
         found, expected = f"{frames} at {rate:g} fps", f"2 to {MAX_FRAMES}"
         raise bad_input(output, "frames", found=found, expected=expected, fix="set --output-fps")
 
-    clip, isaac = resample(clip, fps / rate), args.layout == "beyondmimic"
+    clip = resample(clip, fps / rate)
+    isaac = args.layout == "beyondmimic"
     with whole(output) as partial, partial.open("wb") as file:
         if args.layout:
             order = robot.isaac_lab_order if isaac else np.arange(robot.joints)
@@ -179,6 +184,8 @@ def _convert(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> 
             write_csv(file, clip)
     joints = f"{robot.joints} joints in {ORDERS['isaac_lab' if isaac else 'sdk']} order"
     print(f"Wrote {output}: {frames} frames at {rate:g} fps, {joints}.")
+    if output.stat().st_size > MAX_MOTION_BYTES:
+        _warn(f"{output} is over {MAX_MOTION_BYTES >> 20} MB, so rlrun itself will not read it")
 
 
 def _play(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rlrun.errors import bad_input
+from rlrun.outputs import check_ending, check_new
 
 if TYPE_CHECKING:
     from rlrun.exports.resolve import Export
@@ -81,6 +82,15 @@ def export_options(args: argparse.Namespace) -> dict[str, Any]:
             )
         overrides[key.strip()] = parse_yaml(value, f"--set {key}")
     return overrides
+
+
+def check_video(path: Path | None) -> None:
+    """Refuse a bad --video now, and not when its first frame is ready."""
+    if path:
+        from rlrun.interfaces.viewer.video import ENCODINGS
+
+        check_new(path, "--video")
+        check_ending(path, ENCODINGS)
 
 
 def tell_notes(name: str, notes: list[str]) -> None:

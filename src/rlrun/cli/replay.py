@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rlrun import outputs
-from rlrun.cli.options import add_export_options, export_options
+from rlrun.cli.options import add_export_options, check_video, export_options
 from rlrun.errors import bad_input
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
 
     outputs.check_distinct({"--csv": args.csv, "--video": args.video, "--report": args.report})
     outputs.check_new(args.csv, "--csv")
-    outputs.check_new(args.video, "--video")
+    check_video(args.video)
     outputs.check_replaceable(args.report, "--report", outputs.REPORT)
     recording = Recording(args.run)
     with tempfile.TemporaryDirectory() as folder:
@@ -102,7 +102,8 @@ def _show(args: argparse.Namespace, recording: Recording) -> None:
     from rlrun.interfaces.viewer.process import RenderFrame
     from rlrun.sim_bridge.scene import load_scene
 
-    scene, every = load_scene(recording.robot), round(1 / VIDEO_FPS / recording.robot.dt)
+    scene = load_scene(recording.robot)
+    every = round(1 / VIDEO_FPS / recording.robot.dt)
     qpos, captions = [], []
     for batch in recording.batches():
         ticks = batch.ticks[::every]

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from rlrun.cli.options import add_export_options, export_options, positive, whole
+from rlrun.cli.options import add_export_options, check_video, export_options, positive, whole
 from rlrun.errors import bad_input
 from rlrun.robots import ROBOTS
 
@@ -40,7 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_export_options(parser, "; with several exports, write NAME:KEY=VALUE")
 
     group = parser.add_argument_group("operating")
-    player, add = group.add_mutually_exclusive_group(), group.add_argument
+    player = group.add_mutually_exclusive_group()
+    add = group.add_argument
     player.add_argument("--demo", action="store_true", help="play the whole sequence and exit")
     player.add_argument("--script", type=Path, metavar="FILE", help="play these requests and exit")
     add("--max-speed", type=positive, default=math.inf, metavar="M/S", help="caps every source")
@@ -96,6 +97,7 @@ def run(args: argparse.Namespace) -> int:
         raise bad_input("rlrun", flag, found=found, expected="the other mode", fix="drop it")
     check_distinct({"--record": args.record, "--video": args.video, "--json": args.json})
     check_replaceable(args.json, "--json", RUN_JSON)
+    check_video(args.video)
     if args.real:
         backend: Real | Sim = Real(**_given(args, _HARDWARE_ONLY))
     else:

@@ -60,7 +60,8 @@ def run(args: argparse.Namespace) -> int:
 
     waived = [rule for rules in args.waive for rule in rules.split(",")]
     _check_arguments(args, waived)
-    overrides, single = export_options(args), len(args.paths) == 1
+    overrides = export_options(args)
+    single = len(args.paths) == 1
     walker = load_spec(args.locomotion) if args.locomotion else None
     setting = Environment(load_robot(args.robot) if args.robot else None, args.scene, walker)
     results = []
@@ -85,11 +86,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_arguments(args: argparse.Namespace, waived: list[str]) -> None:
-    from rlrun.exports.write import check_unused
-
     outputs.check_distinct({"--json": args.json, "--report": args.report, "--fix": args.fix})
     outputs.check_replaceable(args.json, "--json", outputs.VERDICT_JSON)
     outputs.check_replaceable(args.report, "--report", outputs.REPORT)
+    outputs.check_new_folder(args.fix, "--fix")
     for rule in waived:
         if rule not in CONVENTIONS:
             expected = f"a rule of convention: {', '.join(CONVENTIONS)}"
@@ -98,8 +98,6 @@ def _check_arguments(args: argparse.Namespace, waived: list[str]) -> None:
     if args.fix and len(args.paths) > 1:
         found, fix = f"{len(args.paths)} exports", "repair them one at a time"
         raise bad_input("rlrun", "--fix", found=found, expected="one", fix=fix)
-    if args.fix:
-        check_unused(args.fix)
 
 
 @contextmanager
@@ -134,6 +132,9 @@ def _tell_one(args: argparse.Namespace, case: ValidationResult, result: dict[str
     from rlrun.exports.write import write_native
     from rlrun.reports import summary
 
+    repaired = case.diagnosis.repaired
+    if repaired and args.fix:  # first, as the other outputs may go into its folder
+        write_native(repaired.subject.spec, args.fix)
     write_json(args.json, result)
     if case.verdict:
         tell_notes(result["name"], result["export"]["notes"])
@@ -141,8 +142,10 @@ def _tell_one(args: argparse.Namespace, case: ValidationResult, result: dict[str
     lines = list(summary.findings(result))
     if (hidden := len(result.get("broken", [])) - MAX_BROKEN) > 1:
         lines[MAX_BROKEN : MAX_BROKEN + hidden] = [f"and {hidden} more, which --report lists"]
-    lines += summary.figures(result) if case.passed else ()
-    lines += [summary.estimator_line(result["estimator"])] if result.get("estimator") else ()
+    if case.passed:
+        lines += summary.figures(result)
+    if result.get("estimator"):
+        lines.append(summary.estimator_line(result["estimator"]))
     for line in lines:
         _say(line, "  ")
     for sentence, diff in [(summary.NOT_PROOF, [])] if case.passed else summary.causes(result):
@@ -153,9 +156,7 @@ def _tell_one(args: argparse.Namespace, case: ValidationResult, result: dict[str
     if broken and all(found["waivable"] for found in broken):
         rules = ",".join(dict.fromkeys(found["rule"] for found in broken))
         _say(f"The runs were fine. If it was trained this way, pass --waive {rules}")
-    if repaired := case.diagnosis.repaired:
-        if args.fix:
-            write_native(repaired.subject.spec, args.fix)
+    if repaired:
         _say(f"Wrote the repaired export to {args.fix}" if args.fix else "--fix OUT_DIR writes it.")
     elif args.fix:
         _say(f"There is no repair, so nothing was written to {args.fix}")

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import tempfile
 import textwrap
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from rlrun.errors import bad_input
 from rlrun.exports.resolve import Export
 from rlrun.exports.settings import FORMAT_VERSION, PER_ACTION, PER_JOINT, Settings
 from rlrun.motions.order import order_name
+from rlrun.outputs import write_folder
 
 # Names replace the mappings, and the other two have no effect.
 _LEFT_OUT = {"joint_mapping", "motion_joint_mapping", "joint_controller_names", "debug_print_obs"}
@@ -60,20 +59,7 @@ def _flow(value: Any) -> str:
     return text.strip()[1:-1]
 
 
-def check_unused(folder: Path) -> None:
-    """Refuse anything but a new or empty folder."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        found, expected = "something already there", "a new or empty folder"
-        fix = "choose another; nothing was written"
-        raise bad_input(folder, "OUT_DIR", found=found, expected=expected, fix=fix)
-
-
 def write_native(spec: Export, folder: Path) -> None:
     """All or nothing, and never over existing files."""
-    check_unused(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as staging:
-        for name, content in native_files(spec).items():
-            Path(staging, name).write_bytes(content)
-        for item in Path(staging).iterdir():
-            item.rename(folder / item.name)
+    # The config comes last, so that not even a killed process leaves a folder that loads.
+    write_folder(folder, dict(reversed(native_files(spec).items())))
