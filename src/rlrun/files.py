@@ -7,6 +7,7 @@ import io
 import os
 import re
 import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -47,6 +48,15 @@ class File:
                 expected="UTF-8 text",
                 fix="save the file as UTF-8",
             ) from None
+
+    def lines(self, max_length: int) -> Iterator[str]:
+        """`text` without holding all of it. A line of more than `max_length` comes in parts."""
+        stream = io.TextIOWrapper(io.BytesIO(self.data), "utf-8-sig")
+        try:
+            while line := stream.readline(max_length):
+                yield line.removesuffix("\n")
+        except UnicodeDecodeError:
+            self.text()  # its error has the offset in the whole file
 
 
 def cache_dir(topic: str) -> Path:

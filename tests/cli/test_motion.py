@@ -134,3 +134,12 @@ def test_public_training_files_are_rebuilt_from_their_csv(motion, shared, name, 
         error = np.abs(ours[key] - theirs[key])
         # Their link velocities come from the joints' velocities, and ours from the links' poses.
         assert error.mean() < 0.01 if "vel" in key else error.max() < 1e-5, key
+
+
+@pytest.mark.parametrize("block", [1, 7, 50])
+def test_an_npz_is_the_same_in_blocks_of_any_size(motion, monkeypatch, block):
+    table = turning(G1, np.linspace(0, 1, 31) ** 2)  # speeding up, so that every difference tells
+    motion("convert in.csv whole.npz --fps 30 --layout beyondmimic", table)
+    monkeypatch.setattr("rlrun.motions.convert.BLOCK", block)
+    motion("convert in.csv --fps 30 blocks.npz --layout beyondmimic")
+    np.testing.assert_equal(dict(np.load("blocks.npz")), dict(np.load("whole.npz")))

@@ -13,6 +13,8 @@ from rlrun.robots.robot import Robot, pick
 from rlrun.robots.rotations import inverse, multiply
 from rlrun.robots.state import Array
 
+BLOCK = 5000  # frames whose links are held in float64 at once
+
 
 def for_robot(clip: Clip, names: Sequence[str], robot: Robot) -> Clip:
     """With the robot's joints in SDK order, given the columns' names. Absent joints are at 0."""
@@ -27,30 +29,38 @@ def resample(clip: Clip, step: float) -> Clip:
 
 
 def write_csv(file: BinaryIO, clip: Clip) -> None:
+    """A row per frame: the pelvis's position (m) and xyzw, then the joint angles (rad)."""
     table = np.hstack([clip.root_pos, np.roll(clip.root_quat, -1, axis=1), clip.joint_pos])
     np.savetxt(file, table, fmt="%.8f", delimiter=",")
 
 
 def write_npz(file: BinaryIO, clip: Clip, fps: float, robot: Robot, order: Array) -> None:
     """`order` lists the robot's joints as the trainer does; its links follow the same order."""
-    positions, quats = link_poses(robot, clip.qpos)
-    links, angles = [0, *(order + 1)], clip.joint_pos[:, order]
-    per_link = {
-        "body_pos_w": (positions[:, link] for link in links),
-        "body_quat_w": (quats[:, link] for link in links),
-        "body_lin_vel_w": (np.gradient(positions[:, link], 1 / fps, axis=0) for link in links),
-        "body_ang_vel_w": (_angular_velocity(quats[:, link], fps) for link in links),
+    frames = len(clip.joint_pos)
+    arrays: dict[str, Array] = {}
+    for start in range(0, frames, BLOCK):
+        rows = slice(max(start - 1, 0), start + BLOCK + 1)  # a velocity needs both neighbours
+        qpos = np.hstack([clip.root_pos[rows], clip.root_quat[rows], clip.joint_pos[rows]])
+        for key, values in _training_arrays(robot, qpos, fps, order).items():
+            if key not in arrays:
+                arrays[key] = np.empty((frames, *values.shape[1:]), np.float32)
+            arrays[key][start : start + BLOCK] = values[start - rows.start :][:BLOCK]
+    np.savez(file, fps=np.array([fps], float), **arrays)  # type: ignore[arg-type]
+
+
+def _training_arrays(robot: Robot, qpos: Array, fps: float, order: Array) -> dict[str, Array]:
+    links = [0, *(order + 1)]
+    positions, quats = (values[:, links] for values in link_poses(robot, qpos))
+    angles = qpos[:, 7 + order]
+    spins = [_angular_velocity(link, fps) for link in quats.swapaxes(0, 1)]
+    return {
+        "joint_pos": angles,
+        "joint_vel": np.gradient(angles, 1 / fps, axis=0),
+        "body_pos_w": positions,
+        "body_quat_w": quats,
+        "body_lin_vel_w": np.gradient(positions, 1 / fps, axis=0),
+        "body_ang_vel_w": np.stack(spins, axis=1),
     }
-    arrays = {
-        key: np.stack([v.astype(np.float32) for v in each], 1) for key, each in per_link.items()
-    }
-    np.savez(
-        file,
-        fps=np.array([fps], float),
-        joint_pos=angles.astype(np.float32),
-        joint_vel=np.gradient(angles, 1 / fps, axis=0).astype(np.float32),
-        **arrays,  # type: ignore[arg-type]
-    )
 
 
 def _angular_velocity(quats: Array, fps: float) -> Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import math
 import re
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,8 @@ _QUATERNION = re.compile(r"[a-z]*?(q|quat|quaternion|rot|rotation|ori|orientatio
 def read_csv(file: File, quaternion: QuaternionOrder | None) -> Clip:
     """Quaternions are xyzw, unless a header or `quaternion` says otherwise."""
     path = file.path
-    lines = file.text().split("\n", MAX_LINES)
-    if len(lines) > MAX_LINES or max(map(len, lines)) > MAX_LINE_LENGTH:
+    lines = list(islice(file.lines(MAX_LINE_LENGTH + 1), MAX_LINES + 1))
+    if len(lines) > MAX_LINES or max(map(len, lines), default=0) > MAX_LINE_LENGTH:
         found = "too many lines" if len(lines) > MAX_LINES else "a line that is too long"
         expected = f"up to {MAX_LINES} lines of {MAX_LINE_LENGTH} characters, one for each frame"
         raise bad_input(path, "size", found=found, expected=expected, fix="check the file")
@@ -104,7 +105,6 @@ def _table(
 ) -> Array:
     # Where commas do not separate cells they are decimal commas.
     comma = "," if separator == "," else "."
-    texts = [lines[row].rstrip(" \t,;").replace(",", comma) for row in rows]
 
     def parse(block: list[str]) -> Array | None:
         skip: Any = dict.fromkeys(ignored, lambda _: 0.0)
@@ -118,9 +118,11 @@ def _table(
 
     table = np.empty((len(rows), width))
     for start in range(0, len(rows), BLOCK):  # in blocks, so that a fault is quickly found
-        if (values := parse(texts[start : start + BLOCK])) is None:
-            bad = next((n for n in range(start, len(rows)) if parse([texts[n]]) is None), start)
-            raise _bad_row(path, rows[bad] + 1, _cells(texts[bad], separator), ignored, width)
+        block = rows[start : start + BLOCK]
+        texts = [lines[row].rstrip(" \t,;").replace(",", comma) for row in block]
+        if (values := parse(texts)) is None:
+            bad = next((n for n, text in enumerate(texts) if parse([text]) is None), 0)
+            raise _bad_row(path, block[bad] + 1, _cells(texts[bad], separator), ignored, width)
         table[start : start + BLOCK] = values
     return table
 
