@@ -26,6 +26,11 @@ def test_a_leading_zero_is_not_octal(text, value):
     assert parse_yaml(text, "--set") == value
 
 
+def test_numbers_may_be_quoted():
+    quoted = {"format_version": "1", "dt": "0.005", "decimation": "4", "dof_pos_scale": "1.0"}
+    assert load_spec(DANCE, quoted).settings == load_spec(DANCE).settings
+
+
 def test_a_length_in_milliseconds_is_refused():
     with pytest.raises(rlrun.InputError, match=r"(?s)motion_length.*24100 s.*lasts 24\.1 s"):
         load_spec(DANCE, {"motion_length": 24100})

@@ -32,6 +32,10 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
+def _unquoted(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+
 Bound = Annotated[float, BeforeValidator(_not_boolean)]  # may be infinite
 Number = Annotated[FiniteFloat, BeforeValidator(_not_boolean)]
 Positive = Annotated[Number, Field(gt=0)]
@@ -80,7 +84,7 @@ class NamedCommand(_Strict):
 class Settings(_Strict):
     """A checked config.yaml."""
 
-    format_version: Literal[1] = 1
+    format_version: Annotated[Literal[1], BeforeValidator(_unquoted)] = 1
     robot: str | None = None
     model_name: str
     dt: Positive
