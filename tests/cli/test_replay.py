@@ -1,6 +1,7 @@
 import csv
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -11,7 +12,9 @@ from commands import FAST, RLRUN, environment, rlrun
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 
+from rlrun.cli.main import main
 from rlrun.recording.reader import Recording
+from rlrun.recording.writer import RESERVE_BYTES
 from rlrun.robots.robot import load_robot
 
 
@@ -119,3 +122,19 @@ def test_the_report_of_a_fall_shows_its_last_seconds_and_keeps_text_as_text(tmp_
     assert "fault: tilt" in rlrun("replay", path, "--report", tmp_path / "run.html")
     page = (tmp_path / "run.html").read_text()
     assert "before the fault" in page and "rad RMS" in page and "&lt;b&gt;.mcap" in page
+
+
+def test_a_recording_ends_whole_at_the_disks_reserve(tmp_path, monkeypatch, capfd):
+    path, disk = tmp_path / "run.mcap", shutil.disk_usage(tmp_path)
+
+    def usage(_):  # another program fills the disk once the policies and some ticks are written
+        free = RESERVE_BYTES if path.stat().st_size > 2 << 20 else 100 << 30
+        return disk._replace(total=200 << 30, free=free)
+
+    monkeypatch.setattr(shutil, "disk_usage", usage)
+    assert main(["--robot", "g1_23", *FAST, "--demo", "--record", str(path)]) == 0
+    output = "".join(capfd.readouterr())
+    assert output.count("only 256 MB are free") == 1 and f"{path} ends here" in output
+    assert "→ get_down" in output
+    output = rlrun("replay", path)
+    assert "agree" in output and "get_down" not in output and "not closed" not in output

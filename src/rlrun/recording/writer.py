@@ -59,12 +59,13 @@ class Recorder:
             with suppress(OSError):
                 self._file.close()
             path.unlink()
+            folder = path.absolute().parent
             raise bad_input(
                 path,
                 "recording",
                 found=error.strerror or str(error),
                 expected="room for the policies and a minute of the run",
-                fix=f"delete old recordings in {path.parent}, or pass --record with another disk",
+                fix=f"delete old recordings in {folder}, or pass --record with another disk",
             ) from None
         self.minutes_left = spare_bytes(path.parent) / BYTES_PER_MINUTE
         self._thread = threading.Thread(target=self._run, args=(writer,), daemon=True)
