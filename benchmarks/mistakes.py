@@ -25,7 +25,7 @@ from rlrun.exports.resolve import build_spec
 from rlrun.exports.write import write_native
 from rlrun.robots.robot import ROBOTS, load_robot
 from rlrun.validation.measures import jerks, joint_errors, measure, rms
-from rlrun.validation.rollout import play
+from rlrun.validation.rollout import full_rollout
 from rlrun.validation.trials import STRESS, Environment, Trial
 from rlrun.validation.validate import validate
 from rlrun.validation.verdict import Validator
@@ -35,7 +35,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import public_exports
 
 WEAK = ("rl_sar/g1_23_locomotion", "unitree_rl_gym/g1", "mujoco_playground/joystick")
-EXAMINER = Validator(Workers(1))
+VALIDATOR = Validator(Workers(1))
 G1 = load_robot("g1_29")
 
 
@@ -170,16 +170,17 @@ KINDS = [
 
 def behaviour(spec, truth):
     """None after a fall. Tracking is against the true motion, stretched to the same length."""
-    subject = Environment().subject(spec)
-    traces = [play(subject, trial) for trial in (Trial(901), Trial(902, STRESS))]
+    policy = Environment().policy_under_test(spec)
+    traces = [full_rollout(policy, trial) for trial in (Trial(901), Trial(902, STRESS))]
     if not all(trace.ending.completed for trace in traces):
         return None
     trace = traces[0]
-    found = {"chatter": rms(jerks(trace)), "pose": trace.q[trace.own].mean(0)}
+    found = {"chatter": rms(jerks(trace)), "pose": trace.q[trace.active].mean(0)}
     if truth.motion:
-        rows = trace.row * len(truth.motion) // len(spec.motion)
-        found["joints"] = rms(joint_errors(replace(subject, spec=truth), replace(trace, row=rows)))
-    errors = [np.linalg.norm(segment.error) for segment in measure(subject, trace).segments]
+        rows = trace.motion_row * len(truth.motion) // len(spec.motion)
+        stretched = replace(trace, motion_row=rows)
+        found["joints"] = rms(joint_errors(replace(policy, spec=truth), stretched))
+    errors = [np.linalg.norm(segment.error) for segment in measure(policy, trace).segments]
     return found | {"velocity": np.array(errors)}
 
 
@@ -211,22 +212,22 @@ def random_case(seed, goods, diagnose):
     except InputError:
         effect = "does not load"
     row = outcome(folder, overrides, list(edits), diagnose and bool(effect))
-    return tell({"case": f"{seed[1]} {name}", "harm": effect} | row, diagnose, overrides)
+    return print_if_missed({"case": f"{seed[1]} {name}", "harm": effect} | row, diagnose, overrides)
 
 
 def outcome(path, overrides, kinds, diagnose):
     start = sum(os.times()[:2])
-    case = validate(path, overrides, Environment(), EXAMINER, diagnose)
+    validation = validate(path, overrides, Environment(), VALIDATOR, diagnose)
     return {
         "kinds": kinds,
-        "fails": not case.passed,
-        "named": [cause.kind for cause in case.diagnosis.causes],
-        "repaired": bool(case.diagnosis.repaired),
+        "fails": not validation.passed,
+        "named": [cause.kind for cause in validation.diagnosis.causes],
+        "repaired": bool(validation.diagnosis.repaired),
         "cpu_s": round(sum(os.times()[:2]) - start, 1),
     }
 
 
-def tell(row, diagnosed, overrides=None):
+def print_if_missed(row, diagnosed, overrides=None):
     """Print the cases that went wrong."""
     solved = row["repaired"] and row["named"][0] in row["kinds"]
     if row["harm"] and not (solved if diagnosed else row["fails"]):
@@ -293,7 +294,7 @@ def main():
 
             def run(case):
                 row = outcome(scratch / case["entry"], {}, [case["kind"]], True)
-                return tell({"case": case["entry"], "harm": "planted"} | row, True)
+                return print_if_missed({"case": case["entry"], "harm": "planted"} | row, True)
         else:
             goods = good_exports(args.shared, scratch)
             cases = [(args.seed, number) for number in range(args.count)]

@@ -16,7 +16,7 @@ import mujoco
 
 from rlrun.exports.loading import load_spec
 from rlrun.robots.robot import load_robot
-from rlrun.validation.rollout import play
+from rlrun.validation.rollout import full_rollout
 from rlrun.validation.trace import SAMPLE_S
 from rlrun.validation.trials import Environment, Trial
 from rlrun.validation.verdict import RUNS
@@ -26,7 +26,7 @@ WALK, DANCE = (load_robot("g1_29").starter(skill) for skill in ("walk", "dance")
 
 def bare_physics(path):
     """CPU s of the steps in the verdict's runs, and the seconds that they simulate."""
-    subject = Environment().subject(load_spec(path))
+    policy = Environment().policy_under_test(load_spec(path))
     spent, step = 0.0, mujoco.mj_step
 
     def timed(*args):
@@ -37,7 +37,7 @@ def bare_physics(path):
 
     mujoco.mj_step = timed
     try:
-        simulated = len(play(subject, Trial(1)).q) * SAMPLE_S
+        simulated = len(full_rollout(policy, Trial(1)).q) * SAMPLE_S
     finally:
         mujoco.mj_step = step
     return RUNS * spent, RUNS * simulated

@@ -13,15 +13,15 @@ from rlrun.validation.workers import Workers
 
 @pytest.fixture
 def starter():
-    """Examines a bundled skill with some settings changed. The dance is cut to a few seconds."""
+    """Validates a bundled skill with some settings changed. The dance is cut to a few seconds."""
 
-    def examined(skill, setting=None, search=False, waived=(), jobs=1, **overrides):
+    def validated(skill, environment=None, search=False, waived=(), jobs=1, **overrides):
         cut = {"motion_end": 3.0} if skill == "dance" else {}
         validator = Validator(Workers(jobs), waived)
         path = load_robot("g1_23").starter(skill)
-        return validate(path, cut | overrides, setting or Environment(), validator, search)
+        return validate(path, cut | overrides, environment or Environment(), validator, search)
 
-    return examined
+    return validated
 
 
 @pytest.fixture(scope="session")

@@ -20,36 +20,39 @@ from rlrun.validation.workers import Workers
 WALK = load_spec(load_robot("g1_23").starter("walk"))
 
 
-def diagnosed(path, setting=None, **overrides):
-    return validate(path, overrides, setting or Environment(), Validator(Workers(1)))
+def diagnosed(path, environment=None, **overrides):
+    return validate(path, overrides, environment or Environment(), Validator(Workers(1)))
 
 
-def kinds(case):
-    return [cause.kind for cause in case.diagnosis.causes if cause.verified]
+def kinds(validation):
+    return [cause.kind for cause in validation.diagnosis.causes if cause.verified]
 
 
 # benchmarks/mistakes.py --planted does all of them.
 @pytest.mark.parametrize("name", ["spinkick_isaac_joint_names", "walk_history_by_frame"])
 def test_a_planted_mistake_is_named_and_its_written_repair_passes(planted, name, tmp_path):
     path, kind = planted[name]
-    case = diagnosed(path)
-    assert kinds(case) == [kind]
-    write_native(case.diagnosis.repaired.subject.spec, tmp_path)
+    validation = diagnosed(path)
+    assert kinds(validation) == [kind]
+    write_native(validation.diagnosis.repaired.subject.spec, tmp_path)
     assert diagnosed(tmp_path).passed
 
 
 def test_a_missing_term_is_put_back_as_it_was(planted, shared):
-    case = diagnosed(planted["violin_linear_velocity_missing"][0])
-    assert case.error and kinds(case) == ["observation_width"]
-    specs = case.diagnosis.repaired.subject.spec, load_spec(shared / "exports/beyondmimic/violin")
+    validation = diagnosed(planted["violin_linear_velocity_missing"][0])
+    assert validation.error and kinds(validation) == ["observation_width"]
+    specs = (
+        validation.diagnosis.repaired.subject.spec,
+        load_spec(shared / "exports/beyondmimic/violin"),
+    )
     repaired, original = ([(b.name, list(b.scale)) for b in spec.terms] for spec in specs)
     assert repaired == original
 
 
 def test_a_joint_listed_twice_is_repaired(starter):
-    case = starter("walk", search=True, joint_mapping=[0, 0, *range(2, 23)])
-    assert case.error and kinds(case) == ["joint_order"]
-    assert case.diagnosis.repaired.subject.spec.joints == WALK.joints
+    validation = starter("walk", search=True, joint_mapping=[0, 0, *range(2, 23)])
+    assert validation.error and kinds(validation) == ["joint_order"]
+    assert validation.diagnosis.repaired.subject.spec.joints == WALK.joints
 
 
 def test_a_change_that_only_helps_a_weak_policy_is_a_suspect(shared, tmp_path):
@@ -60,23 +63,25 @@ def test_a_change_that_only_helps_a_weak_policy_is_a_suspect(shared, tmp_path):
 
 
 def test_two_mistakes_at_once(starter):
-    case = starter("dance", search=True, decimation=10, ang_vel_scale=5.0)
-    assert sorted(kinds(case)) == ["control_period", "observation_scale"]
-    diffs = [line for cause in case.diagnosis.causes for line in cause.diff]
+    validation = starter("dance", search=True, decimation=10, ang_vel_scale=5.0)
+    assert sorted(kinds(validation)) == ["control_period", "observation_scale"]
+    diffs = [line for cause in validation.diagnosis.causes for line in cause.diff]
     assert {"- ang_vel_scale: 5", "+ ang_vel_scale: 1", "+ decimation: 4"} <= set(diffs)
 
 
 def test_a_bias_is_measured(starter):
     bias = [0.7 * ("elbow" in name) for name in WALK.joints]
-    case = starter("dance", search=True, encoder_bias=bias, use_encoder_bias=True)
-    assert kinds(case) == ["encoder_bias"]
-    assert np.allclose(case.diagnosis.repaired.subject.spec.default_pos, WALK.default_pos, atol=0.1)
+    validation = starter("dance", search=True, encoder_bias=bias, use_encoder_bias=True)
+    assert kinds(validation) == ["encoder_bias"]
+    assert np.allclose(
+        validation.diagnosis.repaired.subject.spec.default_pos, WALK.default_pos, atol=0.1
+    )
 
 
 def test_nothing_is_searched_after_a_pass(starter, monkeypatch):
     monkeypatch.setattr(diagnosis, "Search", None)
-    case = starter("dance", search=True)
-    assert case.passed and not case.diagnosis.causes
+    validation = starter("dance", search=True)
+    assert validation.passed and not validation.diagnosis.causes
 
 
 def test_no_cause_is_made_up_for_a_bad_network(tmp_path):
@@ -97,9 +102,9 @@ def test_a_failing_walker_is_not_held_against_the_skill(starter):
 
 
 def test_a_clip_that_ends_in_the_air_is_a_matter_of_the_hand_over(shared):
-    case = diagnosed(shared / "exports/mjlab/spinkick", motion_end=2.2)
-    assert "hand_back" in {found.rule for found in case.verdict.broken}
-    assert kinds(case) == ["hand_over"]
+    validation = diagnosed(shared / "exports/mjlab/spinkick", motion_end=2.2)
+    assert "hand_back" in {found.rule for found in validation.verdict.broken}
+    assert kinds(validation) == ["hand_over"]
 
 
 def test_the_other_robot_is_named(shared, tmp_path):

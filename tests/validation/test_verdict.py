@@ -15,7 +15,11 @@ from rlrun.validation.validate import validate
 from rlrun.validation.verdict import Validator, static_findings
 from rlrun.validation.workers import Workers
 
-WEAK = {"rl_sar/g1_23_locomotion": "joint_stop", "unitree_rl_gym/g1": "chatter"}
+WEAK = {  # the rules that each breaks, and those that warn of it
+    "rl_sar/g1_23_locomotion": ({"chatter", "speed", "joint_stop"}, set()),
+    "unitree_rl_gym/g1": ({"fall", "chatter"}, set()),
+    "mujoco_playground/joystick": (set(), {"drift", "off_axis"}),
+}
 DANCE = load_spec(load_robot("g1_23").starter("dance"))
 
 
@@ -23,8 +27,8 @@ def judge(path, overrides=None):
     return validate(path, overrides or {}, Environment(), Validator(Workers(1)), search=False)
 
 
-def broken(case):
-    return {found.rule for found in case.verdict.broken}
+def broken(validation):
+    return {found.rule for found in validation.verdict.broken}
 
 
 @pytest.mark.parametrize("robot", ROBOTS)
@@ -35,17 +39,16 @@ def test_the_bundled_skills_pass(robot, skill):
 
 
 @pytest.mark.parametrize("name", public_exports.NAMES)
-def test_public_exports_pass_unless_they_are_weak(name, shared, tmp_path):
+def test_each_public_export_gets_its_known_verdict(name, shared, tmp_path):
     if public_exports.needs_torch(shared, name):
         pytest.importorskip("torch")
     path, overrides = public_exports.locate(shared, name, tmp_path)
-    case = judge(path, overrides | ({"motion_end": 8.0} if "danc" in name else {}))
+    validation = judge(path, overrides | ({"motion_end": 8.0} if "danc" in name else {}))
     if name in WEAK:
-        assert WEAK[name] in broken(case)
-    elif name == "mujoco_playground/joystick":  # marginal: it may fall, and always wanders
-        assert not case.passed or case.verdict.warnings
+        warned = {found.rule for found in validation.verdict.warnings}
+        assert (broken(validation), warned) == WEAK[name]
     else:
-        assert not case.verdict.broken
+        assert not validation.verdict.broken
 
 
 def test_every_planted_mistake_fails(planted):
@@ -53,14 +56,18 @@ def test_every_planted_mistake_fails(planted):
         n: p for n, (p, kind) in planted.items() if kind != "encoder_bias" or find_spec("torch")
     }
     assert len(runnable) >= 23
-    assert [name for name, path in runnable.items() if judge(path).passed] == []
+    judged = {name: judge(path) for name, path in runnable.items()}
+    assert [name for name, validation in judged.items() if validation.passed] == []
+    # One that does not load must be refused for its mistake, and not for anything else.
+    refused = {name: each.error.kind for name, each in judged.items() if each.error}
+    assert refused == {name: planted[name][1] for name in refused}
 
 
 def test_a_skill_is_played_whole_between_two_hand_overs_at_several_headings(starter):
     runs = starter("dance").verdict.runs
     for run in runs:
         assert list(dict.fromkeys(run.trace.phase)) == list(Phase)
-        assert list(run.trace.row[run.trace.own]) == list(range(150))
+        assert list(run.trace.motion_row[run.trace.active]) == list(range(150))
     assert len({round(run.trace.root_quat[0, 3], 1) for run in runs}) > 2
     assert {run.trial.disturbances.delay > 0 for run in runs} == {False, True}
 
@@ -71,15 +78,15 @@ def test_the_result_is_the_same_for_any_number_of_jobs(starter):
 
 def test_staying_up_is_not_enough(starter):
     bias = [0.6 * ("elbow" in name) for name in DANCE.joints]
-    case = starter("dance", encoder_bias=bias, use_encoder_bias=True)
-    assert all(run.trace.ending.completed for run in case.verdict.runs)
-    assert "joint_offset" in broken(case)
+    validation = starter("dance", encoder_bias=bias, use_encoder_bias=True)
+    assert all(run.trace.ending.completed for run in validation.verdict.runs)
+    assert "joint_offset" in broken(validation)
 
 
 def test_a_tight_clip_fails_only_if_it_acts(starter):
     assert starter("dance", clip_actions_lower=-4.0, clip_actions_upper=4.0).passed
-    case = starter("dance", clip_actions_lower=-4.0, clip_actions_upper=[4.0] * 22 + [-0.2])
-    assert broken(case) == {"tight_clip"}
+    validation = starter("dance", clip_actions_lower=-4.0, clip_actions_upper=[4.0] * 22 + [-0.2])
+    assert broken(validation) == {"tight_clip"}
 
 
 @pytest.mark.parametrize("scale", [0.4, 1.8])
@@ -88,9 +95,9 @@ def test_a_walker_must_go_at_the_commanded_speed(starter, scale):
 
 
 def test_a_walker_is_asked_only_for_what_its_ranges_allow(starter):
-    case = starter("walk", command_ranges=[[0, 0.6], [0, 0], [0, 0]])
-    assert case.passed
-    assert {tuple(row["command"]) for row in result_of(case)["velocity"]} == {
+    validation = starter("walk", command_ranges=[[0, 0.6], [0, 0], [0, 0]])
+    assert validation.passed
+    assert {tuple(row["command"]) for row in result_of(validation)["velocity"]} == {
         (vx, 0, 0) for vx in (0, 0.3, 0.5, 0.6)
     }
 

@@ -20,6 +20,7 @@ MAX_FRAMES = 4000  # a longer run is thinned
 def animation_data(
     robot: Robot, qpos: Array, dt: float, ghost: Array | None, captions: Sequence[str], start: float
 ) -> dict[str, Any]:
+    """What the script draws: `Page.animation`'s poses, thinned and turned into capsules."""
     model = mujoco.MjModel.from_xml_path(str(robot.model_path))
     solids = np.flatnonzero(model.geom_contype * model.geom_bodyid * (model.geom_size[:, 0] > 0.01))
     stride = max(round(FRAME_S / dt), math.ceil(len(qpos) / MAX_FRAMES), 1)

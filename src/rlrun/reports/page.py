@@ -19,6 +19,8 @@ from rlrun.robots.state import Array
 
 
 class Page:
+    """An HTML page. Each method appends a block, and `write` saves them."""
+
     def __init__(self, title: str) -> None:
         self._title = title
         self._blocks: list[dict[str, Any]] = []
@@ -27,21 +29,24 @@ class Page:
         self._blocks.append({"kind": kind, **content})
 
     def heading(self, text: str) -> None:
+        """Add a section's heading."""
         self._add("heading", text=text)
 
     def text(self, text: str, tone: Literal["", "good", "bad", "note"] = "") -> None:
+        """Add a paragraph, coloured by `tone`."""
         self._add("text", text=text, tone=tone)
 
     def code(self, text: str) -> None:
-        """Lines that start with + or - are coloured as a diff."""
+        """Add preformatted text. Lines that start with + or - are coloured as a diff."""
         self._add("code", lines=text.splitlines())
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]], folded: str = "") -> None:
-        """With a `folded` caption it opens on a click. A table without rows is left out."""
+        """Add a table, unless it has no rows. With a `folded` caption it opens on a click."""
         if cells := [[_cell(value) for value in row] for row in rows]:
             self._add("table", header=header, rows=cells, folded=folded)
 
     def figure(self, figure: Figure, description: str) -> None:
+        """Add a plot as an embedded PNG, with `description` as its alternative text."""
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=130)
         self._add("figure", png=base64.b64encode(image.getvalue()).decode(), text=description)
@@ -55,13 +60,15 @@ class Page:
         captions: Sequence[str] = (),
         start: float = 0.0,
     ) -> None:
-        """Rows of `qpos` and `ghost` are `dt` apart: root position, wxyz, then the robot's joints.
+        """Add a player for poses that are `dt` s apart, on a clock that begins at `start` s.
 
-        A row of `ghost` that holds NaN is not drawn. The clock reads `start` at the first row.
+        Rows of `qpos` and `ghost` are the root's position in m, its wxyz quaternion, and the
+        robot's joints in rad. A row of `ghost` that holds NaN is not drawn.
         """
         self._add("animation", data=animation_data(robot, qpos, dt, ghost, captions, start))
 
     def write(self, path: Path) -> None:
+        """Save the page as one file."""
         loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
         template = jinja2.Environment(loader=loader, autoescape=True).get_template("page.html")
         html = template.render(title=self._title, blocks=self._blocks, version=__version__)

@@ -46,11 +46,12 @@ def lines(x: Array, panels: Mapping[str, Mapping[str, Array]], xlabel: str = "ti
 def heatmap(x: Array, names: Sequence[str], values: Array, label: str) -> Figure:
     """`values` is [x, name], with x evenly spaced in s. Signed values get a diverging scale."""
     figure, (axes,) = _figure(0.8 + 0.15 * len(names))
-    top, signed = max(float(np.nanpercentile(np.abs(values), 99.5)), 1e-6), np.nanmin(values) < 0
+    top = max(float(np.nanpercentile(np.abs(values), 99.5)), 1e-6)
+    signed = np.nanmin(values) < 0
     image = axes.imshow(
         values.T,
         "RdBu_r" if signed else "magma_r",
-        vmin=-top * signed,
+        vmin=-top if signed else 0,
         vmax=top,
         aspect="auto",
         interpolation="nearest",

@@ -1,4 +1,4 @@
-"""The report of a recorded run, in the style of validation's, to lay beside it."""
+"""The HTML report of a recorded run, laid out like a validation's for comparison."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from rlrun.reports import plots
 from rlrun.reports.page import Page
 from rlrun.robots import rotations
 from rlrun.robots.state import Array
+from rlrun.validation.findings import short_name
 
 MAX_SAMPLES = 4000  # a longer run is thinned; peaks and percentiles are still taken from every tick
 MAX_MESSAGES = 500
@@ -23,7 +24,7 @@ _ANIMATION_STRIDE = 8
 
 @dataclass
 class _Summary:
-    """Gathered in one pass, in flat memory."""
+    """What the report needs of a recording, gathered batch by batch."""
 
     samples: Array
     recent: Array  # the latest ticks, until the first fault
@@ -40,18 +41,17 @@ class _Summary:
         self.peak_torque = np.fmax(self.peak_torque, np.fmax.reduce(np.abs(ticks["tau"])))
         self.latencies.append(ticks["latency"][ticks["step"] >= 0])
         times = dict(zip(ticks["tick"].tolist(), ticks["time"].tolist(), strict=True))
-        said = [
+        messages = [
             (times.get(tick, ticks["time"][-1]), line)
             for tick, entry in batch.log.items()
             for line in entry["message"].splitlines()
         ]
-        self.messages += said[: MAX_MESSAGES - len(self.messages)]
+        self.messages += messages[: MAX_MESSAGES - len(self.messages)]
         if not self.fault:
             faults = ((tick, entry["fault"]) for tick, entry in batch.log.items() if entry["fault"])
             last, self.fault = next(faults, (np.inf, ""))
-            self.recent = np.concatenate([self.recent, ticks[ticks["tick"] <= last]])[
-                -ANIMATED_TICKS:
-            ]
+            before_fault = ticks[ticks["tick"] <= last]
+            self.recent = np.concatenate([self.recent, before_fault])[-ANIMATED_TICKS:]
         ticks = ticks.copy()
         ticks["step"] = _latest_step(ticks["step"])
         self.samples = np.concatenate([self.samples, ticks[ticks["tick"] % self.stride == 0]])
@@ -61,24 +61,27 @@ class _Summary:
 
 
 def _latest_step(steps: Array) -> Array:
-    """Between policy steps, the one that is still in force."""
+    """For each tick, the index of the latest policy step."""
     return steps[np.maximum.accumulate(np.where(steps >= 0, np.arange(len(steps)), 0))]
 
 
 @plots.styled
 def write_run_report(recording: Recording, skills: Skills, path: Path) -> None:
+    """Write the report of a recording. `skills` supply the motions that it tracked."""
     empty = next(recording.batches()).ticks[:0]
     summary = _Summary(empty, empty)
     for batch in recording.batches():
         summary.add(batch)
-    robot, samples = recording.robot, summary.samples
-    names, time = [name.removesuffix("_joint") for name in robot.joint_names], samples["time"]
+    robot = recording.robot
+    samples = summary.samples
+    names = [short_name(name) for name in robot.joint_names]
+    time = samples["time"]
 
     page = Page(recording.path.name)
-    page.text(
-        f"Fault: {summary.fault}" if summary.fault else "No fault.",
-        "bad" if summary.fault else "good",
-    )
+    if summary.fault:
+        page.text(f"Fault: {summary.fault}", "bad")
+    else:
+        page.text("No fault.", "good")
     page.text(f"{recording.description}; {time[-1] - time[0]:.1f} s.", "note")
     if recording.cut_short:
         page.text("The recording was not closed: the run was killed, or the disk was full.", "note")
@@ -115,9 +118,9 @@ def _reference(ticks: Array, skills: Skills) -> Array:
     reference = np.full(ticks["q"].shape, np.nan)
     for skill in skills.skills:
         if motion := skill.spec.motion:
-            own = (ticks["state"] == skills.state_names.index(skill.name)) & (ticks["step"] >= 0)
-            rows = np.minimum(ticks["step"][own], len(motion) - 1)
-            reference[own] = motion.angles(skills.robot.joint_names, rows)
+            active = (ticks["state"] == skills.state_names.index(skill.name)) & (ticks["step"] >= 0)
+            rows = np.minimum(ticks["step"][active], len(motion) - 1)
+            reference[active] = motion.angles(skills.robot.joint_names, rows)
     return reference
 
 

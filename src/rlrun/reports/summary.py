@@ -11,6 +11,7 @@ NOT_PROOF = "A pass in simulation is no proof of safety: make the first run in a
 
 
 def headline(result: Result) -> str:
+    """The verdict, and how many runs were completed."""
     if result["load_error"]:
         return f"FAIL  {result['path']} does not load"
     runs = result["runs"]
@@ -20,21 +21,25 @@ def headline(result: Result) -> str:
 
 
 def findings(result: Result) -> Iterator[str]:
+    """A line for each broken rule, waived rule and warning."""
     for prefix, key in (("", "broken"), ("waived ", "waived"), ("warning, ", "warnings")):
         for found in result.get(key, []):
             yield f"{prefix}{found['rule']}: {found['text']}"
 
 
 def figures(result: Result) -> Iterator[str]:
-    """What is worth a look after a pass."""
-    score, export = result["score"], result["export"]
+    """The lines shown after a pass: errors, contacts, margins, and facts to check by hand."""
+    score = result["score"]
+    export = result["export"]
     what = {"rad": "tracking error {:.3f} rad, ", "m/s": "velocity error {:.2f} m/s, ", "": ""}
     error = what[score["error_unit"]].format(score["error"])
     yield f"{error}chatter {score['chatter']:.2f} rad/s"
     if touches := result["contacts"]:
         first = touches[0]
-        parts = " and ".join([*first["parts"], "the ground"][:2])
-        more = f" (and {len(touches) - 1} other pairs)" * (len(touches) > 1)
+        parts = " and ".join(first["parts"])
+        if first["kind"] == "ground":
+            parts += " and the ground"
+        more = f" (and {len(touches) - 1} other pairs)" if len(touches) > 1 else ""
         yield f"contact: {parts} at {times(first['spans_s'], 3)}{more}"
     if margins := result["margins"]:
         limits = margins["limits"]
@@ -44,16 +49,19 @@ def figures(result: Result) -> Iterator[str]:
         if aborts := margins["aborts"]:
             yield abort_line(aborts)
     # The two mistakes that no run can show.
-    pose, facts = export["default_pose"], []
+    pose = export["default_pose"]
+    facts = []
     if export["duration_s"]:
         rate = f" at {export['motion_fps']:g} fps" if export["motion_fps"] else ""
         facts.append(f"it lasts {export['duration_s']:.1f} s{rate}")
     angles = [f"{p}s {pose[n]:.2f}" for p in ("knee", "elbow") if (n := f"left_{p}_joint") in pose]
-    facts += [f"the default pose has {', '.join(angles)} rad"] * bool(angles)
+    if angles:
+        facts.append(f"the default pose has {', '.join(angles)} rad")
     yield f"check against training: {'; '.join(facts)}"
 
 
 def estimator_line(estimator: Result) -> str:
+    """The state estimator's errors, and whether the policy passes without them."""
     truth = {None: "", True: "; on ground truth it passes", False: "; on ground truth it fails too"}
     return (
         f"state estimate: velocity off by {estimator['velocity_rms_error']:.3f} m/s RMS, position "
@@ -63,7 +71,9 @@ def estimator_line(estimator: Result) -> str:
 
 
 def abort_line(aborts: Result) -> str:
-    falls, tried = aborts["falls_s"], len(aborts["tried_s"])
+    """At which moments aborting the skill ends in a fall."""
+    falls = aborts["falls_s"]
+    tried = len(aborts["tried_s"])
     if not falls:
         return f"an abort fell at none of {tried} moments"
     return (
@@ -72,30 +82,37 @@ def abort_line(aborts: Result) -> str:
 
 
 def level(value: float | None, unit: str) -> str:
+    """A disturbance's level with its unit. Seconds are shown as ms."""
     if value is None:
         return "none"
     return f"{value * 1000:g} ms" if unit == "s" else f"{value:g} {unit}".strip()
 
 
 def survived(limits: Result) -> dict[str, str]:
-    """With the pushes as one: the weakest side's."""
+    """The harshest level survived, by disturbance. The pushes count as one: the weakest side's."""
     pushes = [limit for name, limit in limits.items() if name.startswith("push")]
     shown = {name: limit for name, limit in limits.items() if not name.startswith("push")}
     shown["push"] = min(pushes, key=lambda limit: limit["survives"] or 0)
     words = {}
     for name, limit in shown.items():
-        beyond = "" if limit["fails"] else " or less" if name == "friction" else " or more"
-        words[name.replace("_", " ")] = level(limit["survives"], limit["unit"]) + beyond
+        text = level(limit["survives"], limit["unit"])
+        if not limit["fails"]:
+            text += " or less" if name == "friction" else " or more"
+        words[name.replace("_", " ")] = text
     return words
 
 
 def times(spans: Sequence[Sequence[float]], most: int) -> str:
+    """The first `most` of these spans, each a first and a last time in s."""
     words = [f"{a:.1f}" if b - a < 0.1 else f"{a:.1f}-{b:.1f}" for a, b in spans[:most]]
-    return ", ".join(words) + " s" + " and later" * (len(spans) > most) if words else "never"
+    if not words:
+        return "never"
+    later = " and later" if len(spans) > most else ""
+    return f"{', '.join(words)} s{later}"
 
 
 def causes(result: Result) -> Iterator[tuple[str, list[str]]]:
-    """Each as a sentence, with its diff."""
+    """Each cause or suspicion as a sentence, with the lines of its diff."""
     proved = [cause for cause in result["causes"] if cause["verified"]]
     for cause in proved:
         yield f"Cause: {cause['kind']}: {cause['fix']}.", cause["diff"]
@@ -111,17 +128,18 @@ def causes(result: Result) -> Iterator[tuple[str, list[str]]]:
 def ranking(results: Sequence[Result]) -> list[list[Any]]:
     """A header, then a row for each of these ranked results."""
     with_margins = any(result.get("margins") for result in results)
-    rows = [["", "verdict", "runs", "error", "chatter", *["delay", "push"] * with_margins]]
-    rows[0] += ["export", "broken rules"]
+    margin_columns = ["delay", "push"] if with_margins else []
+    rows = [["", "verdict", "runs", "error", "chatter", *margin_columns, "export", "broken rules"]]
     for place, result in enumerate(results, 1):
-        row, score = [str(place), result["verdict"].upper(), "-", "-", "-"], result.get("score")
-        if score:
+        row = [str(place), result["verdict"].upper()]
+        if score := result.get("score"):
             count = len(result["runs"])
             error = "-" if score["error"] is None else f"{score['error']:.3f} {score['error_unit']}"
-            row[2:] = f"{score['completed'] * count:.0f}/{count}", error, f"{score['chatter']:.2f}"
-        if with_margins:
-            limits = survived(result["margins"]["limits"]) if result.get("margins") else {}
-            row += [limits.get("delay", "-"), limits.get("push", "-")]
+            row += [f"{score['completed'] * count:.0f}/{count}", error, f"{score['chatter']:.2f}"]
+        else:
+            row += ["-", "-", "-"]
+        limits = survived(result["margins"]["limits"]) if result.get("margins") else {}
+        row += [limits.get(column, "-") for column in margin_columns]
         broken = dict.fromkeys(found["rule"] for found in result.get("broken", []))
         waived = [f"(waived: {found['rule']})" for found in result.get("waived", [])]
         why = "does not load" if result["load_error"] else ", ".join([*broken, *waived])

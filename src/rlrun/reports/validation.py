@@ -12,7 +12,7 @@ from rlrun.reports.page import Page
 from rlrun.robots import rotations
 from rlrun.robots.state import Array
 from rlrun.validation.evidence import SLIPPING, estimate_errors
-from rlrun.validation.findings import short
+from rlrun.validation.findings import short_name
 from rlrun.validation.measures import joint_errors, velocities
 from rlrun.validation.result import Result
 from rlrun.validation.rules import AXES, Run
@@ -32,53 +32,57 @@ _JOINT_COLUMNS = {
 
 @plots.styled
 def write_report(path: Path, result: Result, verdict: Verdict | None) -> None:
+    """Write one export's report. `verdict` is None if the export does not load."""
     page = Page(f"Validation of {result.get('name', result['path'])}")
     passed = result["verdict"] == "pass"
     page.text(summary.headline(result), "good" if passed else "bad")
     if result["load_error"]:
         page.code(result["load_error"])
-    page.text("\n".join([*summary.findings(result), *(summary.figures(result) if passed else ())]))
     if passed:
+        page.text("\n".join([*summary.findings(result), *summary.figures(result)]))
         page.text(summary.NOT_PROOF, "note")
-    for sentence, diff in () if passed else summary.causes(result):
-        page.text(sentence)
-        if diff:
-            page.code("\n".join(diff))
+    else:
+        page.text("\n".join(summary.findings(result)))
+        for sentence, diff in summary.causes(result):
+            page.text(sentence)
+            if diff:
+                page.code("\n".join(diff))
     if verdict:
         shown = next((r for r in verdict.runs if not r.trace.ending.completed), verdict.runs[0])
         _runs(page, result, verdict.subject, shown)
         if result["score"] and shown.measures:
-            _following(page, result, verdict.subject, shown.trace)
+            _tracking(page, result, verdict.subject, shown.trace)
         if result["margins"]:
             _margins(page, result["margins"])
         if result["score"]:
-            _wear(page, result)
+            _joints_and_contacts(page, result)
         _provenance(page, result)
     page.write(path)
 
 
-def _runs(page: Page, result: Result, subject: PolicyUnderTest, shown: Run) -> None:
+def _runs(page: Page, result: Result, policy: PolicyUnderTest, shown: Run) -> None:
     trace = shown.trace
     page.heading("Runs")
     names = ["get_up", "walker", "policy", "walker"]
     qpos = np.hstack([trace.root_pos, trace.root_quat, trace.q])
-    first = max(trace.own.start - 50, 0)
-    qpos[:, :7] = _facing_x(qpos[:, :3], qpos[:, 3:7], min(trace.own.start, len(qpos) - 1))
-    ghost = _ghost(subject, trace)
+    first = max(trace.active.start - 50, 0)
+    qpos[:, :7] = _facing_x(qpos[:, :3], qpos[:, 3:7], min(trace.active.start, len(qpos) - 1))
+    ghost = _ghost(policy, trace)
     page.animation(
-        subject.robot,
+        policy.robot,
         qpos[first:],
         SAMPLE_S,
         None if ghost is None else ghost[first:],
         [names[phase] for phase in trace.phase[first:]],
-        (first - trace.own.start) * SAMPLE_S,
+        (first - trace.active.start) * SAMPLE_S,
     )
-    green = " Green is the motion." * (ghost is not None)
+    green = "" if ghost is None else " Green is the motion."
     page.text(
         f"The run with seed {shown.trial.seed}, as in the plots.{green} Drag to turn.", "note"
     )
     rows = [(_conditions(run), run) for run in result["runs"]]
-    rows += [("baseline: zero actions", result["zero_action"])] if result["score"] else []
+    if result["score"]:
+        rows.append(("baseline: zero actions", result["zero_action"]))
     unit = (result["score"] or {}).get("error_unit") or "-"
     page.table(
         ["seed", "heading, rad", "conditions", f"error, {unit}", "chatter, rad/s", "ending"],
@@ -107,35 +111,38 @@ def _facing_x(pos: Array, quat: Array, row: int) -> Array:
     return np.hstack([moved, rotations.multiply(unturn, quat)])
 
 
-def _ghost(subject: PolicyUnderTest, trace: Trace) -> Array | None:
-    """The reference, beside the robot: most trackers do not see where they are."""
-    if not (motion := subject.spec.motion) or Phase.OWN not in trace.phase:
+def _ghost(policy: PolicyUnderTest, trace: Trace) -> Array | None:
+    """The motion's poses, kept beside the robot, since most trackers do not know their position."""
+    if not (motion := policy.spec.motion) or Phase.ACTIVE not in trace.phase:
         return None
-    reference = _facing_x(motion.root_pos[trace.row], motion.root_quat[trace.row], trace.own.start)
-    reference[:, :2] = _facing_x(trace.root_pos, trace.root_quat, trace.own.start)[:, :2]
+    reference = _facing_x(
+        motion.root_pos[trace.motion_row], motion.root_quat[trace.motion_row], trace.active.start
+    )
+    reference[:, :2] = _facing_x(trace.root_pos, trace.root_quat, trace.active.start)[:, :2]
     reference[:, :2] += [-0.55, 0.8]
-    ghost = np.hstack([reference, motion.angles(subject.robot.joint_names, trace.row)])
-    return np.where((trace.phase == Phase.OWN)[:, None], ghost, np.nan)
+    ghost = np.hstack([reference, motion.angles(policy.robot.joint_names, trace.motion_row)])
+    return np.where((trace.phase == Phase.ACTIVE)[:, None], ghost, np.nan)
 
 
-def _following(page: Page, result: Result, subject: PolicyUnderTest, trace: Trace) -> None:
-    time = np.arange(trace.own.stop - trace.own.start) * SAMPLE_S
+def _tracking(page: Page, result: Result, policy: PolicyUnderTest, trace: Trace) -> None:
+    time = np.arange(trace.active.stop - trace.active.start) * SAMPLE_S
     if tracking := result["tracking"]:
         page.heading("Tracking")
-        names = [short(name) for name in subject.robot.joint_names]
-        errors = joint_errors(subject, trace)
+        names = [short_name(name) for name in policy.robot.joint_names]
+        errors = joint_errors(policy, trace)
         page.figure(plots.heatmap(time, names, errors, "robot minus motion, rad"), "Joint errors")
-        rows = ([short(name), *row.values()] for name, row in tracking["by_joint"].items())
+        rows = ([short_name(name), e["rms"], e["mean"]] for name, e in tracking["by_joint"].items())
         page.table(["joint", "RMS, rad", "mean, rad"], rows, folded="By joint, over all runs")
     elif result["velocity"]:
         page.heading("Velocity")
-        asked, reached = trace.command[trace.own], velocities(trace)
+        asked = trace.commanded_velocity[trace.active]
+        reached = velocities(trace)
         panels = {
             f"{axis}, {unit}": {"reached": reached[:, n], "command": asked[:, n]}
             for n, (axis, unit) in enumerate(zip(AXES, ("m/s", "m/s", "rad/s"), strict=True))
         }
         page.figure(plots.lines(time, panels), "Commanded and reached velocity")
-        rows = (list(row.values()) for row in result["velocity"])
+        rows = ([row["command"], row["reached"], row["error"]] for row in result["velocity"])
         page.table(["command: vx, vy, wz", "reached, over all runs", "error, m/s"], rows)
     if result["estimator"]:
         page.heading("State estimate")
@@ -165,16 +172,14 @@ def _margins(page: Page, margins: Result) -> None:
         page.text(summary.abort_line(margins["aborts"]).capitalize() + ".")
 
 
-def _wear(page: Page, result: Result) -> None:
+def _joints_and_contacts(page: Page, result: Result) -> None:
     page.heading("Joints")
-    names = [short(name) for name in result["joints"]]
-    columns = {
-        label: [
-            row[key] and row[key] * (100 if "%" in label else 1)
-            for row in result["joints"].values()
-        ]
-        for key, label in _JOINT_COLUMNS.items()
-    }
+    names = [short_name(name) for name in result["joints"]]
+    columns = {}
+    for key, label in _JOINT_COLUMNS.items():
+        factor = 100 if key.endswith("_rate") else 1
+        values = [row[key] for row in result["joints"].values()]
+        columns[label] = [None if value is None else value * factor for value in values]
     filled = {label: [value or 0.0 for value in values] for label, values in columns.items()}
     page.figure(plots.bars(names, filled), "Figures by joint")
     rows = zip(names, *columns.values(), strict=True)
@@ -182,7 +187,10 @@ def _wear(page: Page, result: Result) -> None:
     page.heading("Hand-overs and contacts")
     page.table(
         ["hand-over", "runs", "largest torque step, N·m in 20 ms", "joint", "peak demand / limit"],
-        (list(row.values()) for row in result["hand_overs"]),
+        (
+            [h["at"], h["runs"], h["torque_step"], h["joint"], h["peak_demand_over_limit"]]
+            for h in result["hand_overs"]
+        ),
     )
     page.table(
         ["foot", "mean slip, m/s", "slid in all, m", f"faster than {SLIPPING} m/s"],
@@ -201,7 +209,9 @@ def _wear(page: Page, result: Result) -> None:
 
 def _provenance(page: Page, result: Result) -> None:
     page.heading("What was run")
-    export, model, walker = result["export"], result["model"], result["walker"]
+    export = result["export"]
+    model = result["model"]
+    walker = result["walker"]
     physics = f"MuJoCo {model['mujoco']}, {model['timestep_s'] * 1000:g} ms steps"
     rows = [
         ["export", f"{result['path']} ({export['producer']}, for {export['made_for']})"],
@@ -211,13 +221,13 @@ def _provenance(page: Page, result: Result) -> None:
         *([f"SHA-256 of {name}", digest] for name, digest in export["sha256"].items()),
     ]
     page.table(["", ""], rows)
-    rows = [[short(name), angle] for name, angle in export["default_pose"].items()]
+    rows = [[short_name(name), angle] for name, angle in export["default_pose"].items()]
     page.table(["joint", "rad"], rows, folded="The default pose")
 
 
 @plots.styled
 def write_comparison(path: Path, results: Sequence[Result]) -> None:
-    """`results` are ranked."""
+    """Write the comparison of several results, which are given best first."""
     page = Page(f"Comparison of {len(results)} exports")
     header, *rows = summary.ranking(results)
     page.table(header, rows)

@@ -1,10 +1,11 @@
-"""What a rule reports, and the name of every rule."""
+"""What a rule reports, and which rules can be waived."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-# A sound export may break one of these, so each can be waived. With the likeliest mistake's kind.
+# The rules that a sound export may break, and that can therefore be waived. Each maps to the kind
+# of mistake that most often breaks it.
 CONVENTIONS = {
     "pose_symmetry": "default_pose",
     "straight_knees": "default_pose",
@@ -34,9 +35,17 @@ CONVENTIONS = {
 
 @dataclass(frozen=True)
 class Finding:
+    """A rule that was broken, with a sentence for the user."""
+
     rule: str
     text: str
 
 
-def short(joint: str) -> str:
+def short_name(joint: str) -> str:
+    """A joint's name without "_joint"."""
     return joint.removesuffix("_joint")
+
+
+def term_name(term: str) -> str:
+    """An observation term's name without its prefix."""
+    return term.rpartition("/")[2]

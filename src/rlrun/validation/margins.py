@@ -1,4 +1,4 @@
-"""How much of each disturbance a policy survives, and when a skill cannot be left."""
+"""How much of each disturbance a policy survives, and when aborting a skill ends in a fall."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from rlrun.sim_bridge.disturbances import Disturbances
-from rlrun.validation.rollout import AFTER_S, falling_aborts, play
+from rlrun.validation.rollout import AFTER_S, falling_aborts, full_rollout
 from rlrun.validation.trials import PolicyUnderTest, Trial
 from rlrun.validation.verdict import Validator
 
-LONGEST_S = 40.0  # of a clip that is played at each level
+LONGEST_S = 40.0  # at most this much of a motion is played at each level
 PUSH_AT_S = 4.0
-ABORTS = 60  # moments of a clip, at most
-_ABORT_JOBS = 2  # each plays the clip once
+MAX_ABORTS = 60  # moments of a motion at which an abort is tried
+_ABORT_JOBS = 2  # each plays the motion once
 # By field of Disturbances: its unit, and its levels from mild to harsh.
 LEVELS: dict[str, tuple[str, Sequence[float]]] = {
     "delay": ("s", [0.005 * n for n in range(1, 16)]),
@@ -27,34 +27,37 @@ LEVELS: dict[str, tuple[str, Sequence[float]]] = {
     "payload": ("kg", [1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0]),
     "encoder_offset": ("rad", [0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15]),
 }
-_KICKS = [0.25 * n for n in range(1, 13)]  # m/s
+_PUSH_SPEEDS = [0.25 * n for n in range(1, 13)]  # m/s
 _SIDES = {"forward": (1, 0), "backward": (-1, 0), "left": (0, 1), "right": (0, -1)}
 
 
-def measure_margins(subject: PolicyUnderTest, validator: Validator) -> dict[str, Any]:
-    """Each margin is found by bisection, with one run a level and all else nominal."""
-    nominal, duration = validator.trials()[0], subject.spec.duration
+def measure_margins(policy: PolicyUnderTest, validator: Validator) -> dict[str, Any]:
+    """The limit of each disturbance, by bisection with one run a level and all else nominal."""
+    nominal = validator.trials()[0]
+    duration = policy.spec.duration
     base = replace(nominal, until=LONGEST_S) if LONGEST_S < duration < math.inf else nominal
     when = round(min(PUSH_AT_S, 0.4 * duration), 2)
 
     def disturbed(name: str, level: float) -> Trial:
         return replace(base, disturbances=replace(Disturbances(), **{name: level}))
 
-    def pushed(forward: float, left: float, kick: float) -> Trial:
-        return replace(base, push=(when, forward * kick, left * kick), until=when + AFTER_S)
+    def pushed(forward: float, left: float, speed: float) -> Trial:
+        return replace(base, push=(when, forward * speed, left * speed), until=when + AFTER_S)
 
     jobs: dict[str, Callable[[], Any]] = {}
     for name, (unit, levels) in LEVELS.items():
-        jobs[name] = partial(_bisect, subject, partial(disturbed, name), levels, unit)
+        jobs[name] = partial(_bisect, policy, partial(disturbed, name), levels, unit)
     moments = []
     if duration < math.inf:
-        step = max(0.2, round(duration / ABORTS, 1))
+        step = max(0.2, round(duration / MAX_ABORTS, 1))
         moments = np.arange(step, duration - 0.05, step).round(1).tolist()
         for job in range(_ABORT_JOBS):
-            own = moments[job::_ABORT_JOBS]
-            jobs[f"aborts {job}"] = partial(falling_aborts, subject, nominal, own)
+            times = moments[job::_ABORT_JOBS]
+            jobs[f"aborts {job}"] = partial(falling_aborts, policy, nominal, times)
     for side, direction in _SIDES.items():
-        jobs[f"push_{side}"] = partial(_bisect, subject, partial(pushed, *direction), _KICKS, "m/s")
+        jobs[f"push_{side}"] = partial(
+            _bisect, policy, partial(pushed, *direction), _PUSH_SPEEDS, "m/s"
+        )
     results = validator.workers.map("margins", lambda job: job(), list(jobs.values()))
     found = dict(zip(jobs, results, strict=True))
     falling = sorted(t for job in range(_ABORT_JOBS) for t in found.pop(f"aborts {job}", []))
@@ -68,12 +71,12 @@ def measure_margins(subject: PolicyUnderTest, validator: Validator) -> dict[str,
 
 
 def _bisect(
-    subject: PolicyUnderTest, trial_at: Callable[[float], Trial], levels: Sequence[float], unit: str
+    policy: PolicyUnderTest, trial_at: Callable[[float], Trial], levels: Sequence[float], unit: str
 ) -> dict[str, Any]:
     endings = {}
 
     def fails(level: float) -> bool:
-        endings[level] = play(subject, trial_at(level)).ending
+        endings[level] = full_rollout(policy, trial_at(level)).ending
         return not endings[level].completed
 
     first = bisect_left(levels, True, key=fails)

@@ -12,8 +12,8 @@ from rlrun.robots.state import Array
 from rlrun.validation.trace import SAMPLE_S, Trace
 from rlrun.validation.trials import PolicyUnderTest
 
-ENTRY_S = 0.5  # a tracker's first moments go into reaching the clip's pose
-AT_STOP = 0.01  # rad
+_CATCH_UP_S = 0.5  # left out of a tracker's error, while it reaches the motion's first pose
+_STOP_MARGIN = 0.01  # a joint this near the end of its range is at its stop, rad
 _DOWN = np.array([0.0, 0.0, -1.0])
 
 
@@ -29,17 +29,21 @@ class Tracking:
 
 @dataclass(frozen=True, eq=False)
 class Segment:
+    """A stretch of a run with one velocity command."""
+
     command: Array  # vx, vy in m/s and wz in rad/s, in the heading's frame
     reached: Array  # the mean, once settled
 
     @property
     def error(self) -> Array:
-        """A yaw rate counts half, to be comparable with a speed."""
+        """Reached minus command, (3,). The yaw rate is halved, to be comparable with m/s."""
         return (self.reached - self.command) * [1, 1, 0.5]
 
 
 @dataclass(frozen=True, eq=False)
 class Measures:
+    """The figures of one run. A tracker has `tracking`, and a walker has `segments`."""
+
     chatter: float  # rad/s
     saturation: float  # the share of steps with any motor at its limit
     at_stop: Array  # each joint's share of steps at the end of its range
@@ -48,80 +52,86 @@ class Measures:
 
 
 def rms(values: Array, axis: int | None = None) -> Array:
+    """The root mean square along `axis`, or of all values."""
     return np.sqrt(np.mean(np.square(values), axis))
 
 
 def jerks(trace: Trace) -> Array:
-    """Second differences of joint speed. Their median is chatter; an RMS would count landings."""
-    return np.diff(trace.dq[trace.own], 2, axis=0)
+    """Second differences of joint speed, [step, joint] in rad/s.
+
+    Their median is chatter; an RMS would count landings.
+    """
+    return np.diff(trace.dq[trace.active], 2, axis=0)
 
 
-def saturated(subject: PolicyUnderTest, trace: Trace) -> Array:
-    return np.abs(trace.demand[trace.own]) >= subject.robot.torque_limits
+def saturated(policy: PolicyUnderTest, trace: Trace) -> Array:
+    """Whether the torque demand reaches the motor's limit, [step, joint]."""
+    return np.abs(trace.demand[trace.active]) >= policy.robot.torque_limits
 
 
-def clipped(subject: PolicyUnderTest, trace: Trace) -> Array:
-    """[step, action]"""
-    lower, upper = subject.spec.actions.unclipped_range()
-    return (trace.action[trace.own] < lower) | (trace.action[trace.own] > upper)
+def clipped(policy: PolicyUnderTest, trace: Trace) -> Array:
+    """Whether the network's output is clipped, [step, action]."""
+    lower, upper = policy.spec.actions.unclipped_range()
+    return (trace.action[trace.active] < lower) | (trace.action[trace.active] > upper)
 
 
 def at_stop(robot: Robot, q: Array) -> Array:
-    return np.minimum(q - robot.lower_limits, robot.upper_limits - q) < AT_STOP
+    """Whether each angle of `q`, [step, joint] in rad, is at an end of the joint's range."""
+    return np.minimum(q - robot.lower_limits, robot.upper_limits - q) < _STOP_MARGIN
 
 
-def tracked_joints(subject: PolicyUnderTest) -> Array:
-    driven = [subject.spec.joints[joint] for joint in subject.spec.driven]
-    return np.isin(subject.robot.joint_names, driven)
+def tracked_joints(policy: PolicyUnderTest) -> Array:
+    """For each of the robot's joints, whether the policy drives it."""
+    driven = [policy.spec.joints[joint] for joint in policy.spec.driven]
+    return np.isin(policy.robot.joint_names, driven)
 
 
-def joint_errors(subject: PolicyUnderTest, trace: Trace) -> Array:
-    assert subject.spec.motion
-    reference = subject.spec.motion.angles(subject.robot.joint_names, trace.row[trace.own])
-    return (trace.q[trace.own] - reference) * tracked_joints(subject)
+def joint_errors(policy: PolicyUnderTest, trace: Trace) -> Array:
+    """Robot minus motion, [step, joint] in rad. Zero for joints that the policy does not drive."""
+    assert policy.spec.motion
+    reference = policy.spec.motion.angles(policy.robot.joint_names, trace.motion_row[trace.active])
+    return (trace.q[trace.active] - reference) * tracked_joints(policy)
 
 
 def velocities(trace: Trace) -> Array:
-    """What a command asks for: forward, left and yaw rate."""
-    quat = trace.root_quat[trace.own]
+    """The reached vx, vy in m/s and wz in rad/s, [step, 3], in the heading's frame."""
+    quat = trace.root_quat[trace.active]
     unturn = rotations.about(rotations.Z, -rotations.heading(quat))
-    planar = rotations.rotate(unturn, trace.root_vel[trace.own])[:, :2]
-    return np.hstack([planar, rotations.rotate(quat, trace.gyro[trace.own])[:, 2:]])
+    planar = rotations.rotate(unturn, trace.root_vel[trace.active])[:, :2]
+    return np.hstack([planar, rotations.rotate(quat, trace.gyro[trace.active])[:, 2:]])
 
 
-def measure(subject: PolicyUnderTest, trace: Trace) -> Measures | None:
-    """None where the policy was hardly in control, or the physics diverged."""
-    robot, q = subject.robot, trace.q[trace.own]
-    if len(q) < 5 or not np.abs(trace.dq[trace.own]).max() < 1e6:
+def measure(policy: PolicyUnderTest, trace: Trace) -> Measures | None:
+    """The run's figures, or None if the policy was hardly in control or the physics diverged."""
+    q = trace.q[trace.active]
+    if len(q) < 5 or not np.abs(trace.dq[trace.active]).max() < 1e6:
         return None
     return Measures(
         chatter=float(np.median(rms(jerks(trace), 1))),
-        saturation=float(saturated(subject, trace).any(1).mean()),
-        at_stop=at_stop(robot, q).mean(0),
-        tracking=_tracking(subject, trace) if subject.spec.motion else None,
-        segments=_segments(trace) if subject.spec.duration == np.inf else [],
+        saturation=float(saturated(policy, trace).any(1).mean()),
+        at_stop=at_stop(policy.robot, q).mean(0),
+        tracking=_tracking(policy, trace) if policy.spec.motion else None,
+        segments=_segments(trace) if policy.spec.duration == np.inf else [],
     )
 
 
-def _tracking(subject: PolicyUnderTest, trace: Trace) -> Tracking:
-    assert subject.spec.motion
-    errors = joint_errors(subject, trace)
-    skip = min(round(ENTRY_S / SAMPLE_S), len(errors) // 2)
+def _tracking(policy: PolicyUnderTest, trace: Trace) -> Tracking:
+    assert policy.spec.motion
+    errors = joint_errors(policy, trace)
+    skip = min(round(_CATCH_UP_S / SAMPLE_S), len(errors) // 2)
     errors = errors[skip:]
-    ours, theirs = (
-        rotations.rotate(rotations.inverse(quat[skip:]), _DOWN)
-        for quat in (
-            trace.root_quat[trace.own],
-            subject.spec.motion.root_quat[trace.row[trace.own]],
-        )
-    )
-    tilt = np.arccos(np.clip((ours * theirs).sum(1), -1, 1)).mean()
-    overall = rms(errors[:, tracked_joints(subject)])
+    root_quat = trace.root_quat[trace.active][skip:]
+    reference_quat = policy.spec.motion.root_quat[trace.motion_row[trace.active]][skip:]
+    down = rotations.rotate(rotations.inverse(root_quat), _DOWN)
+    reference_down = rotations.rotate(rotations.inverse(reference_quat), _DOWN)
+    tilt = np.arccos(np.clip((down * reference_down).sum(1), -1, 1)).mean()
+    overall = rms(errors[:, tracked_joints(policy)])
     return Tracking(float(overall), rms(errors, 0), errors.mean(0), float(tilt))
 
 
 def _segments(trace: Trace) -> list[Segment]:
-    commands, actual = trace.command[trace.own], velocities(trace)
+    commands = trace.commanded_velocity[trace.active]
+    actual = velocities(trace)
     edges = np.flatnonzero(np.diff(commands, axis=0).any(1)) + 1
     settle = round(1 / SAMPLE_S)
     return [

@@ -1,4 +1,4 @@
-"""Rules on the normalizer in a network, which remembers what each input was in training."""
+"""Rules on a network's input normalizer, which holds each input's statistics from training."""
 
 from __future__ import annotations
 
@@ -8,27 +8,28 @@ import numpy as np
 
 from rlrun.exports.resolve import Export
 from rlrun.onnx_file import normalizer
+from rlrun.robots.robot import mirror
 from rlrun.robots.state import Array
-from rlrun.validation.file_rules import mirror
-from rlrun.validation.findings import Finding
+from rlrun.validation.findings import Finding, term_name
 from rlrun.validation.measures import rms
 
 Moments = tuple[Array, Array]  # mean and standard deviation, in the term's own units
-_SPREADS = {"ang_vel": (0.3, 2.6), "dof_vel": (0.6, 5.0), "dof_pos": (0.02, 0.7)}  # of the median
+# The usual range of a term's median standard deviation, in rad/s or rad.
+_USUAL_STD = {"ang_vel": (0.3, 2.6), "dof_vel": (0.6, 5.0), "dof_pos": (0.02, 0.7)}
 
 
 def trained_terms(spec: Export) -> list[tuple[str, Moments]]:
-    """For each frame of each whole term, what the normalizer says of the inputs that it fills."""
+    """The normalizer's statistics for each history frame of each term that is used whole."""
     found = normalizer(spec.network.file)
     if not found or len(found[0]) != spec.observation_size:
         return []
     mean, std = found
     if not mean.any() or not np.isfinite(std).all():  # never updated
         return []
-    partial = {entry.term for entry in spec.settings.observations if entry.select is not None}
+    partial = {term.term for term in spec.settings.observations if term.select is not None}
     return [
         (
-            part.term.name.rpartition("/")[2],
+            term_name(part.term.name),
             (mean[part.slice] / part.term.scale, std[part.slice] / np.abs(part.term.scale)),
         )
         for part in spec.slices
@@ -37,7 +38,10 @@ def trained_terms(spec: Export) -> list[tuple[str, Moments]]:
 
 
 def trained_pose(spec: Export) -> Array | None:
-    """A tracker's default pose: its mean reference, less its mean angles from the default."""
+    """The default pose that a tracker's normalizer implies, in rad and the policy's joint order.
+
+    It is the mean reference less the mean angles from the default. None without those terms.
+    """
     terms = dict(trained_terms(spec))
     if not {"motion_command", "dof_pos"} <= terms.keys():
         return None
@@ -45,6 +49,7 @@ def trained_pose(spec: Export) -> Array | None:
 
 
 def training_findings(spec: Export) -> Iterator[Finding]:
+    """Where the settings contradict the normalizer's statistics."""
     terms = trained_terms(spec)
     problems = {(name, found.rule): found for name, m in terms for found in _term(spec, name, *m)}
     yield from problems.values()
@@ -63,8 +68,8 @@ def _term(spec: Export, name: str, mean: Array, std: Array) -> Iterator[Finding]
             yield finding("trained_terms", f"averaged {mean.round(2).tolist()}: not an orientation")
     elif name == "dof_vel" and (np.abs(mean) > 0.5 * std).any():
         yield finding("trained_terms", "did not average zero, as joint speeds do")
-    elif name in _SPREADS and not _SPREADS[name][0] < np.median(std) < _SPREADS[name][1]:
-        usual = "usual is {:g} to {:g}".format(*_SPREADS[name])
+    elif name in _USUAL_STD and not _USUAL_STD[name][0] < np.median(std) < _USUAL_STD[name][1]:
+        usual = "usual is {:g} to {:g}".format(*_USUAL_STD[name])
         yield finding("trained_scales", f"varied by {np.median(std):.2g}, unscaled; {usual}")
     elif name == "dof_vel":
         twins = mirror(spec.joints)[0]
@@ -72,14 +77,16 @@ def _term(spec: Export, name: str, mean: Array, std: Array) -> Iterator[Finding]
         if paired.any() and np.abs(np.log(std / std[twins]))[paired].mean() > 0.25:
             yield finding("trained_joints", "differed between what are now left and right")
     elif name == "commands" and spec.settings.command_ranges:
-        even = np.ptp(spec.settings.command_ranges[0]) / 12**0.5
-        if even and std[0] < 0.4 * even:  # wider is fine: ranges are often narrowed for the robot
+        uniform_std = np.ptp(spec.settings.command_ranges[0]) / 12**0.5
+        if (
+            uniform_std and std[0] < 0.4 * uniform_std
+        ):  # wider is fine: ranges are often narrowed for the robot
             yield finding("trained_scales", f"varied by {std[0]:.2g}, too little for the vx range")
     elif name == "motion_command" and spec.motion:
         angles, speeds = np.hsplit(spec.motion.command, 2)
         count = angles.shape[1]
         gaps = angles.mean(0) - mean[:count]
-        # A part of a long clip has its own mean pose, but within the whole one's spread.
+        # A part of a long motion has its own mean pose, but within the whole one's spread.
         if (gap := rms(gaps)) > 0.3 and rms(gaps / np.maximum(std[:count], 0.01)) > 1.5:
             yield finding("trained_clip", f"were {gap:.2f} rad RMS from this motion's mean pose")
         if (ratio := rms(speeds.std(0)) / rms(std[count:])) > 1.6:

@@ -8,12 +8,13 @@ from functools import cache
 import numpy as np
 
 from rlrun.exports.resolve import Export
-from rlrun.robots.robot import load_robot
+from rlrun.robots import g1
+from rlrun.robots.robot import mirror, named, standard_robot
 from rlrun.robots.state import Array
-from rlrun.validation.file_rules import FULL, TORQUE_SHARE, mirror, named, slots, stated_rate
-from rlrun.validation.trials import scene_of
+from rlrun.validation.file_rules import G1_29, TORQUE_SHARE, sdk_slots, stated_rate
+from rlrun.validation.findings import term_name
+from rlrun.validation.trials import cached_scene
 
-SMALL = load_robot("g1_23")
 TERM_SCALES: dict[str, list[float | list[float]]] = {
     "ang_vel": [1.0, 0.25, 0.2],
     "dof_vel": [1.0, 0.05, 0.1],
@@ -33,7 +34,7 @@ _TERM_ORDERS = [
     "actions ang_vel commands feet_phase dof_pos dof_vel motion_command motion_anchor_ori_b "
     "gravity_vec phase",
 ]
-# Hip pitch, knee, ankle pitch; shoulder pitch, shoulder roll, elbow, wrist roll. Of the left side.
+# Default poses: the angles of these joints on the left side, rad.
 _POSE_PARTS = "hip_pitch knee ankle_pitch shoulder_pitch shoulder_roll elbow wrist_roll"
 _POSES = [
     (-0.312, 0.669, -0.363, 0.2, 0.2, 0.6, 0),
@@ -51,10 +52,6 @@ _LEG_GAINS = [  # kp and kd, from the hip pitch to the ankle roll
 ]
 
 
-def term_name(term: str) -> str:
-    return term.rpartition("/")[2]
-
-
 def term_orders(terms: Sequence[str]) -> list[list[int]]:
     """The usual ways to sort these terms, as indices."""
     names = [term_name(term) for term in terms]
@@ -64,77 +61,85 @@ def term_orders(terms: Sequence[str]) -> list[list[int]]:
 
 
 def joint_orders(joints: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    robot = SMALL if set(joints) == set(SMALL.joint_names) else FULL  # its arms come earlier
-    return {
-        name: tuple(joint for joint in order if joint in joints)
-        for name, order in (
-            ("the SDK's", robot.joint_names),
-            ("Isaac Lab's", robot.isaac_lab_names),
-        )
-    }
+    """These joints in the SDK's order and in Isaac Lab's, by a name for messages."""
+    robot = standard_robot(joints)  # Isaac Lab lists the 23-joint robot's arms earlier
+    orders = {"the SDK's": robot.joint_names, "Isaac Lab's": robot.isaac_lab_names}
+    return {name: tuple(j for j in order if j in joints) for name, order in orders.items()}
 
 
 @cache
 def poses() -> Array:
-    """[pose, SDK slot]"""
-    parts = np.array([named(FULL.joint_names, part) for part in _POSE_PARTS.split()])
-    signs = np.where(named(FULL.joint_names, "right"), mirror(FULL.joint_names)[1], 1)
-    return np.array(_POSES) @ parts * signs + 0.0
+    """The usual default poses, [pose, SDK slot] in rad."""
+    parts = np.array([named(G1_29.joint_names, part) for part in _POSE_PARTS.split()])
+    signs = np.where(named(G1_29.joint_names, "right"), mirror(G1_29.joint_names)[1], 1)
+    return np.array(_POSES) @ parts * signs + 0.0  # the sum turns -0.0 into 0.0
 
 
 @cache
 def motor_gains() -> Array:
-    """kp and kd by SDK slot that give each rotor a 10 Hz response, damped twice critically."""
-    scene = scene_of(FULL, None)
-    inertia, frequency = scene.model.dof_armature[scene.joint_qvel], 2 * np.pi * 10
+    """[kp or kd, SDK slot]: the gains that give each rotor 10 Hz and a damping ratio of 2."""
+    scene = cached_scene(G1_29, None)
+    inertia = scene.model.dof_armature[scene.joint_qvel]
+    frequency = 2 * np.pi * 10  # rad/s
     return np.array([inertia * frequency**2, 4 * inertia * frequency])
 
 
 def gain_factors(spec: Export) -> tuple[float | None, float | None]:
     """The left leg's kp and kd over a usual set, where they are multiples of one."""
-    if not set(FULL.joint_names[:6]) <= set(spec.joints):
+    left_leg = G1_29.joint_names[: g1.LEG_JOINTS]
+    if not set(left_leg) <= set(spec.joints):
         return None, None
-    leg = [spec.joints.index(name) for name in FULL.joint_names[:6]]
+    leg = [spec.joints.index(name) for name in left_leg]
     gains = np.array([spec.per_joint(key)[leg] for key in ("rl_kp", "rl_kd")])
-    ratios = gains / np.array([motor_gains()[:, :6], *_LEG_GAINS])  # [set, kp or kd, joint]
-    even = (np.ptp(ratios, axis=2) < 0.05 * ratios.mean(2)) & (ratios.min(2) > 0)
-    best = even.sum(1).argmax()
-    kp, kd = (float(r.mean()) if e else None for r, e in zip(ratios[best], even[best], strict=True))
+    usual = np.array([motor_gains()[:, : g1.LEG_JOINTS], *_LEG_GAINS])
+    ratios = gains / usual  # [set, kp or kd, joint]
+    uniform = (np.ptp(ratios, axis=2) < 0.05 * ratios.mean(2)) & (ratios.min(2) > 0)
+    best = uniform.sum(1).argmax()
+    kp, kd = (
+        float(r.mean()) if e else None for r, e in zip(ratios[best], uniform[best], strict=True)
+    )
     return kp, kd
 
 
 def torque_scale(spec: Export) -> Array:
     """The action scale with which an action of 1 asks for the usual share of each motor's limit."""
-    kp, limits = spec.per_joint("rl_kp"), FULL.torque_limits[slots(spec)]
+    kp = spec.per_joint("rl_kp")
+    limits = G1_29.torque_limits[sdk_slots(spec)]
     return np.divide(TORQUE_SHARE * limits, kp, out=np.zeros(len(kp)), where=kp > 0)[spec.driven]
 
 
 def clips_tightly(spec: Export) -> bool:
-    """Trainers clip at 100, at the joints' ranges, or not at all."""
+    """Whether the action clip is tighter than the usual 100, the joints' ranges, or none."""
     lower, upper = spec.actions.unclipped_range()
-    ranges = (FULL.upper_limits - FULL.lower_limits)[slots(spec)][spec.driven]
+    ranges = (G1_29.upper_limits - G1_29.lower_limits)[sdk_slots(spec)][spec.driven]
     reach = (upper - lower) * np.maximum(np.abs(spec.per_joint("action_scale")), 1e-9) / ranges
     return bool(np.median(upper - lower) < 9 and not np.allclose(reach, 1, atol=0.15))
 
 
 def unusual_count(spec: Export) -> float:
-    """Roughly, how many settings are unusual."""
+    """A weighted count of the settings that differ from the usual values."""
     terms = list(dict.fromkeys(term.name for term in spec.terms))
-    return float(
-        (list(range(len(terms))) not in term_orders(terms))
-        + 1.5 * (spec.joints not in joint_orders(spec.joints).values())
-        + sum(0.5 * (f is None or abs(f - 1) > 0.03) for f in gain_factors(spec))
-        + clips_tightly(spec)
-        + (np.concatenate([np.abs(term.bounds).min(0) for term in spec.terms]).min() < 5)
-        + _odd_term_scales(spec)
-        + _odd_action_scale(spec)
-        + _odd_pose(spec)
-        + _odd_rate(spec)
+    obs_clip = np.concatenate([np.abs(term.bounds).min(0) for term in spec.terms]).min()
+    return _weighted(
+        (1.0, list(range(len(terms))) not in term_orders(terms)),
+        (1.5, spec.joints not in joint_orders(spec.joints).values()),
+        (0.5, sum(factor is None or abs(factor - 1) > 0.03 for factor in gain_factors(spec))),
+        (1.0, clips_tightly(spec)),
+        (1.0, obs_clip < 5),
+        (1.0, _unusual_term_scales(spec)),
+        (1.0, _unusual_action_scale(spec)),
+        (1.0, _unusual_pose(spec)),
+        (1.0, _unusual_rate(spec)),
     )
 
 
-def _odd_term_scales(spec: Export) -> float:
-    odd = {
+def _weighted(*counts: tuple[float, float]) -> float:
+    """The sum of weight * count, where a true condition counts as one."""
+    return sum(weight * float(count) for weight, count in counts)
+
+
+def _unusual_term_scales(spec: Export) -> float:
+    unusual = {
         term.name
         for term in spec.terms
         if not any(
@@ -145,30 +150,32 @@ def _odd_term_scales(spec: Export) -> float:
     scales = {term.name: float(term.scale[0]) for term in spec.terms}
     pair = scales.get("ang_vel"), scales.get("dof_vel")
     rare = sum(scales.get(term, 1) != 1 for term in ("commands", "lin_vel"))
-    return len(odd) + (None not in pair and pair not in SPEED_SCALES) + 0.3 * rare
+    mismatched = None not in pair and pair not in SPEED_SCALES
+    return _weighted((1.0, len(unusual)), (1.0, mismatched), (0.3, rare))
 
 
-def _odd_action_scale(spec: Export) -> float:
+def _unusual_action_scale(spec: Export) -> float:
     scale = spec.per_joint("action_scale")
-    by_motor = (TORQUE_SHARE * FULL.torque_limits / motor_gains()[0])[slots(spec)][spec.driven]
+    by_motor = (TORQUE_SHARE * G1_29.torque_limits / motor_gains()[0])[sdk_slots(spec)][spec.driven]
     if any(np.isclose(scale, usual, 0.1).mean() > 0.85 for usual in (by_motor, torque_scale(spec))):
         return 0.0
     if np.ptp(scale) or scale[0] not in ACTION_SCALES:
         return 1.0
-    return 0.4 * (scale[0] != ACTION_SCALES[0]) + 0.4 * bool(spec.motion)
+    return _weighted((0.4, scale[0] != ACTION_SCALES[0]), (0.4, bool(spec.motion)))
 
 
-def _odd_pose(spec: Export) -> float:
-    gaps = np.abs(poses()[:, slots(spec)] - spec.per_joint("default_dof_pos")) > 0.08
-    legs, bias = slots(spec) < 12, np.abs(spec.settings.encoder_bias or 0).max()
+def _unusual_pose(spec: Export) -> float:
+    gaps = np.abs(poses()[:, sdk_slots(spec)] - spec.per_joint("default_dof_pos")) > 0.08
+    legs = sdk_slots(spec) < 2 * g1.LEG_JOINTS
     unknown = [gaps[:, part].any(1).all() for part in (legs, ~legs, slice(None))]
-    return 0.4 * sum(unknown) + 0.5 * (spec.settings.use_encoder_bias or bias > 0.1)
+    biased = spec.settings.use_encoder_bias or np.abs(spec.settings.encoder_bias or 0).max() > 0.1
+    return _weighted((0.4, sum(unknown)), (0.5, biased))
 
 
-def _odd_rate(spec: Export) -> float:
+def _unusual_rate(spec: Export) -> float:
     if not spec.motion:
         return 0.0
     stated = stated_rate(spec.motion)
     if stated:
-        return 0.5 * (abs(spec.motion.fps - stated) > 1)
-    return float(round(spec.motion.fps) not in FRAME_RATES)
+        return 0.5 if abs(spec.motion.fps - stated) > 1 else 0.0
+    return 0.0 if round(spec.motion.fps) in FRAME_RATES else 1.0

@@ -1,4 +1,4 @@
-"""A case as the JSON that is written, which the terminal and the report are drawn from too."""
+"""A validation as JSON, from which the terminal's summary and the report are drawn too."""
 
 from __future__ import annotations
 
@@ -27,24 +27,27 @@ from rlrun.validation.verdict import Verdict, run
 
 FORMAT_VERSION = 1
 Result = dict[str, Any]
-_BASELINE_S = 20.0
+_BASELINE_S = 20.0  # of the run with zero actions
 _SERIES_S = 0.5  # between the values of an error over time
 
 
-def result_of(case: ValidationResult, margins: Result | None = None) -> Result:
+def result_of(validation: ValidationResult, margins: Result | None = None) -> Result:
+    """The validation and its margins as plain values, ready for `json.dumps`."""
     result: Result = {
         "format_version": FORMAT_VERSION,
         "rlrun": __version__,
-        "path": str(case.path),
-        "verdict": "pass" if case.passed else "fail",
-        "causes": [asdict(cause) for cause in case.diagnosis.causes],
-        "repairs_tried": case.diagnosis.tried,
-        "load_error": str(case.error) if case.error else None,
+        "path": str(validation.path),
+        "verdict": "pass" if validation.passed else "fail",
+        "causes": [asdict(cause) for cause in validation.diagnosis.causes],
+        "repairs_tried": validation.diagnosis.tried,
+        "load_error": str(validation.error) if validation.error else None,
     }
-    if case.verdict:
-        result |= _verdict(case.verdict) | _evidence(case.verdict) | {"margins": margins}
+    if validation.verdict:
+        result |= (
+            _verdict(validation.verdict) | _evidence(validation.verdict) | {"margins": margins}
+        )
         if result["estimator"]:
-            result["estimator"]["passes_on_ground_truth"] = case.diagnosis.passes_on_truth
+            result["estimator"]["passes_on_ground_truth"] = validation.diagnosis.passes_on_truth
     return _plain(result)
 
 
@@ -54,16 +57,20 @@ def ranked(results: Sequence[Result]) -> list[Result]:
     def key(result: Result) -> tuple[Any, ...]:
         score = result.get("score") or {"completed": -1, "error": None, "chatter": None}
         cost = (score["error"] or 0) + 0.1 * (score["chatter"] or 0)
-        return result["verdict"] != "pass", -score["completed"], score.get("error_unit", "~"), cost
+        unit = score.get("error_unit", "~")  # "~" sorts after every unit
+        return result["verdict"] != "pass", -score["completed"], unit, cost
 
     return sorted(results, key=key)
 
 
 def _verdict(verdict: Verdict) -> Result:
-    subject, spec, model = verdict.subject, verdict.subject.spec, verdict.subject.scene.model
+    policy = verdict.subject
+    spec = policy.spec
+    model = policy.scene.model
+    walker = policy.walker
     return {
         "name": spec.name,
-        "robot": subject.robot.name,
+        "robot": policy.robot.name,
         "broken": [asdict(f) | {"waivable": f.rule in CONVENTIONS} for f in verdict.broken],
         "waived": [asdict(found) for found in verdict.waived],
         "warnings": [asdict(found) for found in verdict.warnings],
@@ -76,56 +83,60 @@ def _verdict(verdict: Verdict) -> Result:
             "default_pose": dict(zip(spec.joints, spec.default_pos, strict=True)),
             "sha256": file_hashes(spec),
         },
-        "walker": subject.walker
-        and {"name": subject.walker.name, "sha256": file_hashes(subject.walker)},
+        "walker": {"name": walker.name, "sha256": file_hashes(walker)} if walker else None,
         "model": {
-            "path": str(subject.scene.path),
-            "sha256": hashlib.sha256(subject.scene.path.read_bytes()).hexdigest(),
+            "path": str(policy.scene.path),
+            "sha256": hashlib.sha256(policy.scene.path.read_bytes()).hexdigest(),
             "mujoco": mujoco.__version__,
             "timestep_s": model.opt.timestep,
-            "mass_kg": model.body_subtreemass[subject.scene.pelvis],
+            "mass_kg": model.body_subtreemass[policy.scene.pelvis],
         },
-        "runs": [_run(subject, each) for each in verdict.runs],
+        "runs": [_run(policy, each) for each in verdict.runs],
     }
 
 
 def _error(run: Run) -> float | None:
-    """From the motion in rad, or from the commands in m/s."""
+    """The error from the motion in rad, or from the commands in m/s."""
     if run.measures and run.measures.tracking:
         return run.measures.tracking.rms
     errors = [np.linalg.norm(s.error) for s in run.measures.segments] if run.measures else []
     return float(np.mean(errors)) if errors else None
 
 
-def _run(subject: PolicyUnderTest, run: Run) -> Result:
-    trace, ending = run.trace, run.trace.ending
+def _run(policy: PolicyUnderTest, run: Run) -> Result:
+    trace = run.trace
+    ending = trace.ending
     diverged = ending.cause in (Cause.SENSOR, Cause.COMMAND) or not np.isfinite(trace.dq).all()
-    return {
+    result = {
         "seed": run.trial.seed,
         "heading": rotations.heading(trace.root_quat[0]),
         "disturbances": asdict(run.trial.disturbances),
         "ending": ending.reason,
-        "why": rules.describe(subject, ending),
-        "played_s": (trace.own.stop - trace.own.start) * SAMPLE_S,
+        "why": rules.describe_ending(policy, ending),
+        "played_s": (trace.active.stop - trace.active.start) * SAMPLE_S,
         "error": _error(run),
-        "chatter": run.measures and run.measures.chatter,
-    } | ({"last_steps": evidence.last_steps(trace)} if diverged else {})
+        "chatter": run.measures.chatter if run.measures else None,
+    }
+    if diverged:
+        result["last_steps"] = evidence.last_steps(trace)
+    return result
 
 
 def _evidence(verdict: Verdict) -> Result:
-    subject = verdict.subject
+    policy = verdict.subject
     runs = [each for each in verdict.runs if each.measures]
     if not runs:
         return {"score": None, "estimator": None}
     traces = [each.trace for each in runs]
     measures = [each.measures for each in runs if each.measures]
     errors = [error for error in map(_error, runs) if error is not None]
-    idle = replace(subject, spec=build_spec(subject.spec.draft.overridden({"action_scale": 0.0})))
+    velocity_unit = "m/s" if errors else ""
+    idle = replace(policy, spec=build_spec(policy.spec.draft.overridden({"action_scale": 0.0})))
     return {
         "score": {
             "completed": np.mean([each.trace.ending.completed for each in verdict.runs]),
             "error": np.mean(errors) if errors else None,
-            "error_unit": "rad" if subject.spec.motion else "m/s" if errors else "",
+            "error_unit": "rad" if policy.spec.motion else velocity_unit,
             "chatter": np.mean([measured.chatter for measured in measures]),
             "saturation": np.mean([measured.saturation for measured in measures]),
         },
@@ -133,26 +144,26 @@ def _evidence(verdict: Verdict) -> Result:
             {"command": s.command, "reached": s.reached, "error": np.linalg.norm(s.error)}
             for s in rules.mean_segments(measures)
         ],
-        "tracking": _tracking(subject, runs) if subject.spec.motion else None,
-        "joints": evidence.joint_table(subject, traces),
-        "foot_slip": evidence.foot_slip(subject, traces[0]),
-        "contacts": evidence.contacts(subject, traces),
-        "hand_overs": evidence.hand_overs(subject, traces),
+        "tracking": _tracking(policy, runs) if policy.spec.motion else None,
+        "joints": evidence.joint_table(policy, traces),
+        "foot_slip": evidence.foot_slip(policy, traces[0]),
+        "contacts": evidence.contacts(policy, traces),
+        "hand_overs": evidence.hand_overs(policy, traces),
         "estimator": evidence.estimator_table(traces) if traces[0].estimate.size else None,
         "zero_action": _run(idle, run(idle, replace(verdict.runs[0].trial, until=_BASELINE_S))),
     }
 
 
-def _tracking(subject: PolicyUnderTest, runs: Sequence[Run]) -> Result:
+def _tracking(policy: PolicyUnderTest, runs: Sequence[Run]) -> Result:
     tracked = [each.measures.tracking for each in runs if each.measures and each.measures.tracking]
     by_joint = zip(
-        subject.robot.joint_names,
+        policy.robot.joint_names,
         np.mean([tracking.joint_rms for tracking in tracked], axis=0),
         np.mean([tracking.joint_mean for tracking in tracked], axis=0),
-        tracked_joints(subject),
+        tracked_joints(policy),
         strict=True,
     )
-    errors = joint_errors(subject, runs[0].trace)[:, tracked_joints(subject)]
+    errors = joint_errors(policy, runs[0].trace)[:, tracked_joints(policy)]
     windows = np.split(errors, range(0, len(errors), round(_SERIES_S / SAMPLE_S))[1:])
     return {
         "by_joint": {name: {"rms": a, "mean": b} for name, a, b, used in by_joint if used},

@@ -1,4 +1,4 @@
-"""Plays a trial through the real tick: whole for a verdict, or the policy alone for a search."""
+"""Plays a trial through the real tick: in full for a verdict, or the policy alone for a search."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ from rlrun.validation.trials import PolicyUnderTest, Trial
 
 AFTER_S = 2.5  # for which the walker must hold the robot after a skill
 _SETTLE_S = 0.5  # of locomotion before a skill is asked for
-_FALL_CHECK = 5  # samples
+_FALL_CHECK_EVERY = 5  # samples
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """Else a diverging run leaves MUJOCO_LOG.TXT behind."""
+def _no_mujoco_warnings() -> Iterator[None]:
+    """Silence MuJoCo's warnings, or a diverging run leaves MUJOCO_LOG.TXT behind."""
     previous = mujoco.get_mju_user_warning()
     mujoco.set_mju_user_warning(lambda _: None)
     try:
@@ -42,45 +42,48 @@ def _quiet() -> Iterator[None]:
         mujoco.set_mju_user_warning(previous)
 
 
-@_quiet()
-def play(subject: PolicyUnderTest, trial: Trial) -> Trace:
+@_no_mujoco_warnings()
+def full_rollout(policy: PolicyUnderTest, trial: Trial) -> Trace:
     """Get up, enter the policy as an operator would, play it, and hand back. Guards are on."""
-    run = _Run(subject, trial)
+    run = _Rollout(policy, trial)
     return run.tracer.trace(run.play())
 
 
-@_quiet()
-def falling_aborts(subject: PolicyUnderTest, trial: Trial, times: Sequence[float]) -> list[float]:
+@_no_mujoco_warnings()
+def falling_aborts(policy: PolicyUnderTest, trial: Trial, times: Sequence[float]) -> list[float]:
     """Those of `times`, in s into a skill, at which asking for locomotion ends on the ground."""
-    run = _Run(subject, trial, times)
+    run = _Rollout(policy, trial, times)
     run.play()
     return run.falling_aborts
 
 
-class _Run:
-    def __init__(
-        self, subject: PolicyUnderTest, trial: Trial, aborts: Sequence[float] = ()
-    ) -> None:
+class _Rollout:
+    """One trial's simulator and controller. Steps return an Ending if the run is over, or None."""
+
+    def __init__(self, policy: PolicyUnderTest, trial: Trial, aborts: Sequence[float] = ()) -> None:
         self._aborts = {round(time / SAMPLE_S): time for time in aborts}
         self.falling_aborts: list[float] = []
-        self._subject = subject
+        self._policy = policy
         self._trial = trial
-        self._simulator = Simulator(subject.scene, trial.seed, trial.disturbances)
+        self._simulator = Simulator(policy.scene, trial.seed, trial.disturbances)
         self._simulator.true_state = trial.true_state
-        self._controller = Controller(subject.skills())
+        self._controller = Controller(policy.skills())
         self._lockstep = Lockstep(self._simulator, self._controller)
         self._skill = self._controller.skills.all[-1]
         estimator = self._controller.estimator
-        used = estimator and subject.spec.needs_estimate and not trial.true_state
-        estimate = (estimator.lin_vel, estimator.torso_pos) if estimator and used else ()
+        estimate: tuple[Array, ...] = ()
+        if estimator and policy.spec.needs_estimate and not trial.true_state:
+            estimate = (estimator.lin_vel, estimator.torso_pos)
         self.tracer = Tracer(self._simulator, self._skill.policy, estimate)
-        self._ticks = round(SAMPLE_S / subject.robot.dt)
+        self._ticks = round(SAMPLE_S / policy.robot.dt)
         self._phase = Phase.GET_UP
         self._samples = 0  # in this phase
         self._notices: dict[Kind, Notice] = {}  # the last of each kind
 
     def play(self) -> Ending:
-        machine, trial, walker = self._controller.machine, self._trial, self._subject.walker
+        """Get up, enter the policy through the walker, play it, and hand back."""
+        machine = self._controller.machine
+        walker = self._policy.walker
         if ending := self._hold(RAMP_S, Event.GET_UP):
             return ending
         if ending := self._hold(_SETTLE_S if walker else SAMPLE_S, Event.LOCOMOTION):
@@ -92,29 +95,30 @@ class _Run:
             request = NO_EVENTS
         if machine.skill is not self._skill:
             return self._end("refused", str(self._notices[Kind.REFUSED]))
-        if ending := self._play_own():
+        if ending := self._play_policy():
             return ending
         if left := self._notices.get(Kind.LEFT):
             return self._end("left", str(left))
-        if walker and trial.until >= self._subject.spec.duration:
+        if walker and self._trial.until >= self._policy.spec.duration:
             request = Event.LOCOMOTION if machine.skill is self._skill else NO_EVENTS
             if ending := self._hold(AFTER_S, request):
                 return ending
         return self._end("completed")
 
     def play_alone(self, pose: Array | None) -> Ending:
+        """Play only the policy, from standing in `pose` or in its default pose."""
         simulator = self._simulator
         pose = self._skill.policy.hold_command.q if pose is None else pose
         try:
             simulator.reset(pose, clearance=0.005)
         except InputError:  # nothing can stand in that pose
-            simulator.reset(self._subject.robot.default_dof_pos, clearance=0.005)
+            simulator.reset(self._policy.robot.default_dof_pos, clearance=0.005)
         self._controller.machine.start(self._skill, simulator.read())
-        return self._play_own() or self._end("completed")
+        return self._play_policy() or self._end("completed")
 
-    def _play_own(self) -> Ending | None:
+    def _play_policy(self) -> Ending | None:
         trial = self._trial
-        for velocity in _commands(self._subject, trial, trial.until):
+        for velocity in _commands(self._policy, trial):
             if self._samples in self._aborts and self._abort_falls():
                 self.falling_aborts.append(self._aborts[self._samples])
             if trial.push and self._samples == round(trial.push[0] / SAMPLE_S):
@@ -126,7 +130,7 @@ class _Run:
         return None
 
     def _abort_falls(self) -> bool:
-        """Tried in a forked copy of this whole run, which spares playing up to here each time."""
+        """Whether an abort now ends in a fall. It runs in a fork, so this run can go on."""
         if not (child := os.fork()):
             fell = True
             try:
@@ -137,34 +141,34 @@ class _Run:
 
     def _hold(self, seconds: float, request: Event) -> Ending | None:
         for sample in range(round(seconds / SAMPLE_S)):
-            if ending := self._advance(NO_EVENTS if sample else request):
+            if ending := self._advance(request if sample == 0 else NO_EVENTS):
                 return ending
         return None
 
     def _advance(self, events: Event, velocity: Velocity = STILL) -> Ending | None:
-        """By one sample, which is taken after its first tick: just after the policy has acted."""
-        given = TickInput(NO_EVENTS, velocity)
+        """Run one sample's ticks. The sample follows the first, in which the policy acts."""
+        first = TickInput(events, velocity)
+        later = TickInput(NO_EVENTS, velocity)
         for tick in range(self._ticks):
-            first = TickInput(events, velocity) if events and not tick else None
-            for notice in self._lockstep.tick(first or given):
+            for notice in self._lockstep.tick(first if tick == 0 else later):
                 self._notices[notice.kind] = notice
             self._simulator.advance()
-            if not tick:
-                self._note_phase()
+            if tick == 0:
+                self._update_phase()
                 self.tracer.sample(self._phase, velocity)
         self._samples += 1
         if fault := self._controller.fault:
-            return self._end(
-                "fell" if fault.cause is Cause.TILT else "fault", fault.text, fault.cause
-            )
-        if self._samples % _FALL_CHECK == 0 and (fall := self._lockstep.fall()):
+            reason = "fell" if fault.cause is Cause.TILT else "fault"
+            return self._end(reason, fault.text, fault.cause)
+        if self._samples % _FALL_CHECK_EVERY == 0 and (fall := self._lockstep.fall()):
             return self._end("fell", fall)
         return None
 
-    def _note_phase(self) -> None:
-        skill, phase = self._controller.machine.skill, self._phase
+    def _update_phase(self) -> None:
+        skill = self._controller.machine.skill
+        phase = self._phase
         if skill is self._skill:
-            phase = Phase.OWN
+            phase = Phase.ACTIVE
         elif skill:
             phase = Phase.BEFORE if phase <= Phase.BEFORE else Phase.AFTER
         if phase != self._phase:
@@ -179,22 +183,25 @@ class _Run:
         return Ending(reason, text, self._phase, self._samples * SAMPLE_S, cause)
 
 
-@_quiet()
-def quick_rollout(subject: PolicyUnderTest, trial: Trial, pose: Array | None = None) -> Trace:
-    """The policy alone on ground truth, from standing in `pose` or its own. It proves nothing."""
-    run = _Run(subject, replace(trial, true_state=subject.needs_estimate))
+@_no_mujoco_warnings()
+def quick_rollout(policy: PolicyUnderTest, trial: Trial, pose: Array | None = None) -> Trace:
+    """Play the policy alone on ground truth, from standing in `pose` (rad) or its default.
+
+    It is for ranking repairs, and gives no verdict.
+    """
+    run = _Rollout(policy, replace(trial, true_state=policy.needs_estimate))
     return run.tracer.trace(run.play_alone(pose))
 
 
-def waiting_pose(subject: PolicyUnderTest) -> Array | None:
-    """In which a skill's walker stands, more or less, when it hands over."""
-    return Policy(subject.walker, subject.robot).hold_command.q if subject.walker else None
+def waiting_pose(policy: PolicyUnderTest) -> Array | None:
+    """The walker's default pose in rad, which is about where a skill starts from."""
+    return Policy(policy.walker, policy.robot).hold_command.q if policy.walker else None
 
 
-def _commands(subject: PolicyUnderTest, trial: Trial, seconds: float) -> Iterator[Velocity]:
+def _commands(policy: PolicyUnderTest, trial: Trial) -> Iterator[Velocity]:
     commands = (
         velocity if any(velocity) else STILL
-        for duration, velocity in subject.clamped(trial.schedule)
+        for duration, velocity in policy.clamped(trial.schedule)
         for _ in range(math.ceil(duration / SAMPLE_S - 1e-6))
     )
-    return islice(commands, round(seconds / SAMPLE_S) if seconds < math.inf else None)
+    return islice(commands, round(trial.until / SAMPLE_S) if trial.until < math.inf else None)

@@ -18,22 +18,27 @@ LAST_STEPS = 10
 
 
 class Phase(IntEnum):
+    """What is in control of the robot, in the order of a run."""
+
     GET_UP = 0
     BEFORE = 1  # the walker, before a skill
-    OWN = 2  # the policy that is validated
+    ACTIVE = 2  # the policy under test
     AFTER = 3  # the walker, after a skill
 
 
 @dataclass(frozen=True)
 class Ending:
+    """How and when a run ended."""
+
     reason: str  # completed, fell, fault (a guard), refused (entry) or left (a skill, early)
     text: str = ""
-    phase: Phase = Phase.OWN
+    phase: Phase = Phase.ACTIVE
     time: float = 0.0  # since that phase began, s
     cause: Cause | None = None  # of a guard's fault
 
     @property
     def completed(self) -> bool:
+        """Whether the run went to its planned end."""
         return self.reason == "completed"
 
 
@@ -43,34 +48,39 @@ class Trace:
 
     ending: Ending
     phase: Array
-    row: Array  # of the motion
-    command: Array  # vx, vy, wz
-    root_pos: Array
+    motion_row: Array
+    commanded_velocity: Array  # vx, vy in m/s and wz in rad/s
+    root_pos: Array  # in the world, m
     root_quat: Array
     root_vel: Array  # in the world, m/s
-    gyro: Array
-    q: Array
-    dq: Array
+    gyro: Array  # in the pelvis, rad/s
+    q: Array  # rad
+    dq: Array  # rad/s
     demand: Array  # the torque that the PD law asks for, before the motor's limit, N·m
     action: Array  # the network's raw output
     feet: Array  # [sample, side, position and quaternion]
-    torso_pos: Array
+    torso_pos: Array  # in the world, m
     estimate: Array  # lin_vel, then torso_pos; no columns where no estimator ran
     contact_sample: Array  # these three have one row per contact
     contact_geoms: Array
     contact_pos: Array
-    last_observations: Array
+    last_observations: Array  # of the last LAST_STEPS samples only
 
     @property
-    def own(self) -> slice:
-        start, end = np.searchsorted(self.phase, [Phase.OWN, Phase.AFTER]).tolist()
+    def active(self) -> slice:
+        """The rows in which the policy under test is in control."""
+        start, end = np.searchsorted(self.phase, [Phase.ACTIVE, Phase.AFTER]).tolist()
         return slice(start, end)
 
 
 class Tracer:
+    """Collects a Trace. `estimate` is the estimator's live lin_vel and torso_pos, or empty."""
+
     def __init__(self, simulator: Simulator, policy: Policy, estimate: tuple[Array, ...]) -> None:
-        data, self._scene, self._policy = simulator.data, simulator.scene, policy
+        data = simulator.data
         self._data = data
+        self._scene = simulator.scene
+        self._policy = policy
         feet = [pose[foot] for foot in self._scene.feet for pose in (data.xpos, data.xquat)]
         self._views = (
             *(data.qpos, data.qvel, data.actuator_force, policy.action, simulator.torso_pos),
@@ -84,7 +94,9 @@ class Tracer:
         self._observations: deque[Array] = deque(maxlen=LAST_STEPS)
 
     def sample(self, phase: Phase, command: Velocity) -> None:
-        reference, contacts = self._policy.reference, self._data.contact
+        """Append a row for the present moment."""
+        reference = self._policy.reference
+        contacts = self._data.contact
         self._rows.append(np.concatenate(self._views))
         self._labels.append((phase, reference.row if reference else 0, *command))
         self._geoms.append(contacts.geom.copy())
@@ -92,7 +104,9 @@ class Tracer:
         self._observations.append(self._policy.observation.copy())
 
     def trace(self, ending: Ending) -> Trace:
-        scene, labels = self._scene, np.array(self._labels)
+        """All the rows so far."""
+        scene = self._scene
+        labels = np.array(self._labels)
         edges = np.cumsum([len(view) for view in self._views[:5]])
         qpos, qvel, demand, action, torso_pos, rest = np.hsplit(np.array(self._rows), edges)
         root_pos, root_quat = np.hsplit(qpos[:, scene.root_qpos], [3])
@@ -100,8 +114,8 @@ class Tracer:
         return Trace(
             ending,
             phase=labels[:, 0].astype(int),
-            row=labels[:, 1].astype(int),
-            command=labels[:, 2:],
+            motion_row=labels[:, 1].astype(int),
+            commanded_velocity=labels[:, 2:],
             root_pos=root_pos,
             root_quat=root_quat,
             root_vel=root_vel,

@@ -20,24 +20,39 @@ from rlrun.sim_bridge.scene import Scene, load_scene
 Schedule = tuple[tuple[float, Velocity], ...]  # each command with its duration, s
 
 # Gentler commands than these fall into some walkers' dead zones.
-USUAL: Schedule = ((2, STILL), (4, (0.5, 0, 0)), (3, (0, 0.5, 0)), (3, (0.3, 0, 0.8)), (3, STILL))
-BRISK: Schedule = ((2, STILL), (4, (0.8, 0, 0)), (3, (0, -0.5, 0)), (3, (0.3, 0, -1)), (3, STILL))
+NORMAL_SCHEDULE: Schedule = (
+    (2, STILL),
+    (4, (0.5, 0, 0)),
+    (3, (0, 0.5, 0)),
+    (3, (0.3, 0, 0.8)),
+    (3, STILL),
+)
+FAST_SCHEDULE: Schedule = (
+    (2, STILL),
+    (4, (0.8, 0, 0)),
+    (3, (0, -0.5, 0)),
+    (3, (0.3, 0, -1)),
+    (3, STILL),
+)
 STRESS = Disturbances(delay=0.0075, noise=1.0, accel_bias=0.1)
 
 
 @dataclass(frozen=True, eq=False)
 class PolicyUnderTest:
+    """An export, with the scene that it runs in and the walker that it hands over with."""
+
     spec: Export
     scene: Scene
     walker: Export | None  # that it hands over with; None where it is the walker itself
 
     @property
     def robot(self) -> Robot:
+        """The simulated robot, which may not be the one that the export was made for."""
         return self.scene.robot
 
     @property
     def needs_estimate(self) -> bool:
-        """Whether the policy or its walker does."""
+        """Whether the policy or its walker needs the state estimator."""
         return self.spec.needs_estimate or bool(self.walker and self.walker.needs_estimate)
 
     def skills(self) -> Skills:
@@ -45,7 +60,7 @@ class PolicyUnderTest:
         return Skills(self.robot, self.walker or self.spec, [self.spec] if self.walker else [])
 
     def clamped(self, schedule: Schedule) -> Schedule:
-        """As an operator could command it. A policy with an end takes no commands from here."""
+        """The schedule within the policy's command ranges. A finite skill is told to stand."""
         if self.spec.duration < math.inf:
             return ((self.spec.duration, STILL),)
         ranges = self.spec.command_ranges or MODEST_RANGES
@@ -57,22 +72,25 @@ class PolicyUnderTest:
 
 @dataclass(frozen=True)
 class Trial:
+    """The conditions of one run."""
+
     seed: int  # decides the heading and the sensor errors
     disturbances: Disturbances = Disturbances()  # noqa: RUF009 (frozen)
-    schedule: Schedule = USUAL
+    schedule: Schedule = NORMAL_SCHEDULE
     until: float = math.inf  # the run is cut short this long after entry, s
-    push: tuple[float, float, float] | None = None  # when, and the kick forward and left in m/s
+    push: tuple[float, float, float] | None = None  # when, and then m/s forward and left
     true_state: bool = False  # ground truth stands in for the estimator
 
 
 @cache
-def scene_of(robot: Robot, path: Path | None, locked: tuple[str, ...] = ()) -> Scene:
-    """`load_scene`, once for each."""
+def cached_scene(robot: Robot, path: Path | None, locked: tuple[str, ...] = ()) -> Scene:
+    """`load_scene`, cached."""
     return load_scene(robot, path, locked)
 
 
 @cache
 def bundled_walker(robot: Robot) -> Export:
+    """The walking policy that comes with rlrun for this robot."""
     return load_spec(robot.starter("walk"))
 
 
@@ -84,8 +102,8 @@ class Environment:
     scene: Path | None = None
     walker: Export | None = None
 
-    def subject(self, spec: Export) -> PolicyUnderTest:
-        """A policy that has an end is a skill, as is any policy once a walker is given."""
+    def policy_under_test(self, spec: Export) -> PolicyUnderTest:
+        """Set an export up. It gets a walker if it has an end, or if a walker is given."""
         robot = self.robot or spec.robot
         walker = self.walker or (bundled_walker(robot) if spec.duration < math.inf else None)
-        return PolicyUnderTest(spec, scene_of(robot, self.scene), walker)
+        return PolicyUnderTest(spec, cached_scene(robot, self.scene), walker)

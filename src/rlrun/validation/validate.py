@@ -18,6 +18,8 @@ from rlrun.validation.verdict import Validator, Verdict
 
 @dataclass(frozen=True, eq=False)
 class ValidationResult:
+    """An export's verdict or load error, and the diagnosis of a failure."""
+
     path: Path
     verdict: Verdict | None  # None where it does not load
     diagnosis: Diagnosis
@@ -25,29 +27,33 @@ class ValidationResult:
 
     @property
     def passed(self) -> bool:
+        """Whether the export loads and breaks no rule."""
         return bool(self.verdict and self.verdict.passed)
 
 
 def validate(
     path: Path,
     overrides: Mapping[str, Any],
-    setting: Environment,
+    environment: Environment,
     validator: Validator,
     search: bool = True,
-    tell: Callable[[InputError], None] = lambda _: None,  # at once, as the search takes a while
+    on_load_error: Callable[[InputError], None] = lambda _: None,
 ) -> ValidationResult:
-    draft = None
+    """Load and judge an export. With `search`, look for the cause of a failure.
+
+    `on_load_error` is called before that search, which takes a while.
+    """
+    raw = None
     try:
-        draft = read_export(path).overridden(overrides)
-        spec = build_spec(draft)
-        Skill(spec.name, spec, setting.robot or spec.robot)
+        raw = read_export(path).overridden(overrides)
+        spec = build_spec(raw)
+        Skill(spec.name, spec, environment.robot or spec.robot)
     except InputError as error:
-        tell(error)
-        return ValidationResult(
-            path, None, diagnose_load(draft if search else None, error, setting, validator), error
-        )
-    verdict = validator.judge(setting.subject(spec))  # a bad scene or walker is not its fault
-    wanted = search and not verdict.passed
-    return ValidationResult(
-        path, verdict, diagnose(verdict, setting, validator) if wanted else Diagnosis([])
-    )
+        on_load_error(error)
+        diagnosis = diagnose_load(raw if search else None, error, environment, validator)
+        return ValidationResult(path, None, diagnosis, error)
+    # Outside the try: a bad scene or walker is not the export's fault.
+    verdict = validator.judge(environment.policy_under_test(spec))
+    if verdict.passed or not search:
+        return ValidationResult(path, verdict, Diagnosis([]))
+    return ValidationResult(path, verdict, diagnose(verdict, environment, validator))

@@ -17,25 +17,33 @@ _work: tuple[Callable[[Any], Any], Sequence[Any]]  # set in a worker only
 
 
 def cores() -> int:
+    """How many processor cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
 class Workers:
+    """How many processes to use, and a callback that takes a label, jobs done and their total."""
+
     jobs: int = field(default_factory=cores)
     progress: Callable[[str, int, int], None] = lambda _label, _done, _total: None
 
     def map(
         self, label: str, function: Callable[[Item], Result], items: Sequence[Item]
     ) -> list[Result]:
-        """Workers are forked, so they inherit the loaded networks; only results are pickled."""
-        jobs, pool, results = min(self.jobs, len(items)), None, []
+        """`function` of each item, in order.
+
+        Workers are forked, so they inherit the loaded networks; only results are pickled.
+        """
+        jobs = min(self.jobs, len(items))
+        pool = None
+        results = []
         if jobs > 1:
             context = multiprocessing.get_context("fork")
-            pool = ProcessPoolExecutor(jobs, context, _adopt, (function, items))
+            pool = ProcessPoolExecutor(jobs, context, _init_worker, (function, items))
         try:
             self.progress(label, 0, len(items))
-            for result in _started(pool, len(items)) if pool else map(function, items):
+            for result in _submit(pool, len(items)) if pool else map(function, items):
                 results.append(result)
                 self.progress(label, len(results), len(items))
         finally:
@@ -44,8 +52,8 @@ class Workers:
         return results
 
 
-def _started(pool: ProcessPoolExecutor, count: int) -> Iterator[Any]:
-    """Python drops a Ctrl-C that arrives during a fork, so it is held back until they are done."""
+def _submit(pool: ProcessPoolExecutor, count: int) -> Iterator[Any]:
+    """Start the jobs. Python drops a Ctrl-C during a fork, so it is blocked until then."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         return pool.map(_run, range(count))
@@ -53,7 +61,7 @@ def _started(pool: ProcessPoolExecutor, count: int) -> Iterator[Any]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _adopt(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
+def _init_worker(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
     global _work
     _work = function, items
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool

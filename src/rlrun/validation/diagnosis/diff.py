@@ -1,4 +1,4 @@
-"""A repair as lines to hold against the training config."""
+"""A repair as a diff of the settings, to compare with the training config."""
 
 from __future__ import annotations
 
@@ -7,17 +7,19 @@ from typing import Any
 
 from rlrun.exports.raw import RawSettings
 from rlrun.robots.robot import all_joints
-from rlrun.validation.findings import short
-from rlrun.validation.priors import term_name
+from rlrun.validation.findings import short_name, term_name
 
-FEW = 6  # changed joints are named one by one
+MAX_NAMED = 6  # up to this many changed joints are named one by one
 
 
 def settings_diff(before: RawSettings, after: RawSettings) -> list[str]:
-    """In native settings, with lists in the policy's joint order. `#` lines say where each is."""
+    """The changed native settings as - and + lines, with lists in the policy's joint order.
+
+    A `#` line names the file and field that a setting came from.
+    """
     lines = []
-    old, new = _shown(before), _shown(after)
-    joints = [short(all_joints()[slot]) for slot in new.get("joint_mapping", [])]
+    old, new = _comparable(before), _comparable(after)
+    joints = [short_name(all_joints()[slot]) for slot in new.get("joint_mapping", [])]
     for key in {**old, **new}:
         was, now = old.get(key), new.get(key)
         if _text(was) == _text(now) or _stays_with_joints(old, new, key):
@@ -30,7 +32,7 @@ def settings_diff(before: RawSettings, after: RawSettings) -> list[str]:
         if isinstance(was, list) and isinstance(now, list) and len(was) == len(now) == len(joints):
             each = zip((f"{key}[{name}]" for name in joints), was, now, strict=True)
             changed = [(name, a, b) for name, a, b in each if _text(a) != _text(b)]
-            pairs = changed if len(changed) <= FEW else pairs
+            pairs = changed if len(changed) <= MAX_NAMED else pairs
         for name, a, b in pairs:
             lines += [
                 f"{sign} {name}: {_text(v)}" for sign, v in (("-", a), ("+", b)) if v is not None
@@ -39,17 +41,19 @@ def settings_diff(before: RawSettings, after: RawSettings) -> list[str]:
 
 
 def _stays_with_joints(old: dict[str, Any], new: dict[str, Any], key: str) -> bool:
-    """Only the joints' order changed: each joint keeps its value."""
+    """Whether only the joints' order changed, and each joint keeps its value."""
     if key == "joint_mapping" or not all(isinstance(v.get(key), list) for v in (old, new)):
         return False
     was, now = (dict(zip(v.get("joint_mapping", []), v[key], strict=False)) for v in (old, new))
     return old.get("joint_mapping") != new.get("joint_mapping") and was == now
 
 
-def _shown(draft: RawSettings) -> dict[str, Any]:
-    """With joints as SDK slots, however they were written."""
-    values, sdk = {k: v for k, v in draft.values.items() if v != []}, all_joints()
-    names, mapping = values.pop("joint_names", []), values.get("joint_mapping")
+def _comparable(raw: RawSettings) -> dict[str, Any]:
+    """The settings with joints as SDK sdk_slots, however they were written."""
+    sdk = all_joints()
+    values = {key: value for key, value in raw.values.items() if value != []}
+    names = values.pop("joint_names", [])
+    mapping = values.get("joint_mapping")
     if not mapping or max(mapping) < len(names):
         joints = [names[index] for index in mapping] if mapping else names
         values["joint_mapping"] = [sdk.index(name) for name in joints if name in sdk]

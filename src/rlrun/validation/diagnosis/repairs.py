@@ -12,26 +12,27 @@ from typing import Any
 import numpy as np
 
 from rlrun.exports.resolve import Export
+from rlrun.exports.settings import PER_ACTION, PER_JOINT
+from rlrun.robots import g1
+from rlrun.robots.robot import load_robot, mirror, named
 from rlrun.robots.state import Array
 from rlrun.validation import priors
-from rlrun.validation.file_rules import (
-    FULL,
-    PERIOD,
-    mirror,
-    named,
-    slots,
-    speed_ratio,
-    stated_rate,
-)
+from rlrun.validation.file_rules import G1_29, PERIOD, sdk_slots, speed_ratio, stated_rate
 from rlrun.validation.normalizer_rules import trained_pose
 
-_GAINS = ("rl_kp", "rl_kd", "fixed_kp", "fixed_kd", "torque_limits")
-_BY_JOINT = ("default_dof_pos", "encoder_bias", "action_scale", "action_offset")
-_CLIPS = ("clip_actions_lower", "clip_actions_upper", "clip_targets_lower", "clip_targets_upper")
+_MOTOR_KEYS = [key for key in PER_JOINT if key.endswith(("_kp", "_kd", "_limits"))]
+_CLIP_KEYS = [key for key in PER_ACTION if key.startswith("clip_")]
+_POSE_KEYS = [  # the lists that place a joint's target
+    key
+    for key in (*PER_JOINT, *PER_ACTION)
+    if key not in (*_MOTOR_KEYS, *_CLIP_KEYS, "motion_joint_mapping")
+]
 
 
 @dataclass(frozen=True)
 class Repair:
+    """One change to try: the kind of mistake, advice in words, and the overrides that make it."""
+
     kind: str
     text: str
     overrides: dict[str, Any]
@@ -39,6 +40,7 @@ class Repair:
 
 
 def repair(kind: str, text: str, rough: bool = False, /, **values: Any) -> Repair:
+    """A Repair that overrides `values`. Arrays become lists, rounded and without -0.0."""
     plain = {
         key: (value.round(6) + 0).tolist() if isinstance(value, np.ndarray) else value
         for key, value in values.items()
@@ -47,7 +49,10 @@ def repair(kind: str, text: str, rough: bool = False, /, **values: Any) -> Repai
 
 
 def joint_repairs(spec: Export, offsets: Array | None) -> Iterator[Repair]:
-    """`offsets` is how far a tracker's joints were from the motion on average, in its own order."""
+    """Repairs of the joint order, gains, actions, default pose, period and motion.
+
+    `offsets` is a tracker's mean error from its motion, in rad and the policy's joint order.
+    """
     yield from _joint_order(spec)
     yield from _gains(spec)
     yield from _actions(spec)
@@ -56,31 +61,38 @@ def joint_repairs(spec: Export, offsets: Array | None) -> Iterator[Repair]:
     yield from _motion(spec)
 
 
-def _shuffles(joints: Sequence[str]) -> list[Array]:
-    """What turns a list in the SDK's order into one in Isaac Lab's, and the reverse."""
+def _order_conversions(joints: Sequence[str]) -> list[Array]:
+    """The indices that turn a list in the SDK's order into Isaac Lab's, and the reverse."""
     sdk, isaac = priors.joint_orders(joints).values()
     forward = np.array([sdk.index(name) for name in isaac])
     return [forward, np.argsort(forward)]
 
 
-def _picked(spec: Export, keys: Sequence[str], order: Array) -> dict[str, Array]:
+def _reordered(spec: Export, keys: Sequence[str], order: Array) -> dict[str, Array]:
     lists = {key: getattr(spec.settings, key) for key in keys}
     return {key: np.array(v)[order] for key, v in lists.items() if len(v) == len(order)}
 
 
-def listing(whose: str, joints: Sequence[str], **more: Any) -> Repair:
-    names, text = list(FULL.joint_names), f"list the policy's joints in {whose} order"
+def joint_order_repair(whose: str, joints: Sequence[str], **more: Any) -> Repair:
+    """The repair that puts the policy's joints in this order, which `whose` names."""
+    names = list(G1_29.joint_names)
+    text = f"list the policy's joints in {whose} order"
     mapping = [names.index(name) for name in joints]
     return repair("joint_order", text, joint_names=names, joint_mapping=mapping, **more)
 
 
 def _joint_order(spec: Export) -> Iterator[Repair]:
     orders = priors.joint_orders(spec.joints)
-    if len(spec.joints) == 23 and slots(spec).max() == 22:  # indices that were taken for slots
-        orders = priors.joint_orders(priors.SMALL.joint_names)
+    reduced = load_robot(g1.REDUCED)
+    if (
+        len(spec.joints) == reduced.joints == sdk_slots(spec).max() + 1
+    ):  # indices taken for SDK slots
+        orders = priors.joint_orders(reduced.joint_names)
     motions: list[dict[str, Any]] = [{}]
     if spec.motion:
-        columns = [list(spec.motion.columns)] + ["policy"] * (spec.motion.columns == spec.joints)
+        columns: list[Any] = [list(spec.motion.columns)]
+        if spec.motion.columns == spec.joints:
+            columns.append("policy")
         motions = [{"motion_joint_order": c, "motion_joint_mapping": None} for c in columns]
     for whose, joints in orders.items():
         if joints == spec.joints:
@@ -89,10 +101,11 @@ def _joint_order(spec: Export) -> Iterator[Repair]:
         variants: list[dict[str, Array]] = [{}]
         if set(joints) == set(spec.joints):
             moved = np.array([spec.joints.index(name) for name in joints])
-            variants += [_picked(spec, k, moved) for k in (_GAINS, _BY_JOINT, _GAINS + _BY_JOINT)]
+            for keys in (_MOTOR_KEYS, _POSE_KEYS, _MOTOR_KEYS + _POSE_KEYS):
+                variants.append(_reordered(spec, keys, moved))
         for lists in variants:
             for motion in motions:
-                yield listing(whose, joints, **lists, **motion)
+                yield joint_order_repair(whose, joints, **lists, **motion)
 
 
 def _gains(spec: Export) -> Iterator[Repair]:
@@ -106,19 +119,19 @@ def _gains(spec: Export) -> Iterator[Repair]:
         text = " and ".join(f"{name} by {f:.3g}" for name, (_, f) in changed.items())
         values = {f"rl_{name}": gains * f for name, (gains, f) in changed.items()}
         yield repair("gains", f"multiply {text}", **values)
-    formula = priors.motor_gains()[:, slots(spec)].round(3)
+    formula = priors.motor_gains()[:, sdk_slots(spec)].round(3)
     text = "use the gains that BeyondMimic and mjlab derive from the motors"
     yield repair("gains", text, True, rl_kp=formula[0], rl_kd=formula[1])
     yield repair("gains", "swap kp and kd", rl_kp=kd, rl_kd=kp)
-    for order in _shuffles(spec.joints):
+    for order in _order_conversions(spec.joints):
         for keys in (("rl_kp", "rl_kd"), ("rl_kp",), ("rl_kd",)):
             text = f"put {' and '.join(key[3:] for key in keys)} in the joints' order"
-            yield repair("gains", text, **_picked(spec, keys, order))
+            yield repair("gains", text, **_reordered(spec, keys, order))
     for side, source in _sides(spec.joints):
         text = f"use the {side} side's gains on both sides"
         yield repair("gains", text, rl_kp=kp[source], rl_kd=kd[source])
     # A policy for the legs alone was often trained with a rigid waist.
-    if waist := [n for n in spec.robot.joint_names if "waist" in n and n not in spec.joints]:
+    if waist := [n for n in spec.robot.joint_names if n in g1.WAIST and n not in spec.joints]:
         held = {name: joint.model_dump() for name, joint in spec.settings.held_joints.items()}
         for name in waist:
             held[name] = held.get(name, {"q": 0.0}) | {"kp": 300.0, "kd": 15.0}
@@ -132,7 +145,8 @@ def _sides(joints: tuple[str, ...]) -> Iterator[tuple[str, Array]]:
 
 
 def _actions(spec: Export) -> Iterator[Repair]:
-    scale, driven = spec.per_joint("action_scale"), tuple(spec.joints[j] for j in spec.driven)
+    scale = spec.per_joint("action_scale")
+    driven = tuple(spec.joints[j] for j in spec.driven)
     for usual in priors.ACTION_SCALES:
         text = f"set the action scale to {usual:g}"
         yield repair("action_scale", text, bool(np.ptp(scale)), action_scale=usual)
@@ -141,20 +155,22 @@ def _actions(spec: Export) -> Iterator[Repair]:
     for factor in (0.25, 0.5, 2 / 3, 1.5, 2, 4, -1):
         text = f"multiply the action scale by {factor:.3g}"
         yield repair("action_scale", text, action_scale=scale * factor)
-    for order in _shuffles(driven):
+    for order in _order_conversions(driven):
         yield repair(
             "action_scale", "put the scales in the joints' order", action_scale=scale[order]
         )
     for side, source in _sides(driven):
         text = f"use the {side} side's action scales on both sides"
         yield repair("action_scale", text, action_scale=scale[source])
-    clips = [key for key in _CLIPS if getattr(spec.settings, key)]
+    clips = [key for key in _CLIP_KEYS if getattr(spec.settings, key)]
     yield repair("action_clip", "do not clip the actions", **dict.fromkeys(clips))
 
 
 def _pose(spec: Export, offsets: Array | None) -> Iterator[Repair]:
-    pose, bias = spec.per_joint("default_dof_pos"), np.array(spec.settings.encoder_bias)
-    in_use = bias * spec.settings.use_encoder_bias if len(bias) == len(pose) else 0 * pose
+    pose = spec.per_joint("default_dof_pos")
+    bias = np.array(spec.settings.encoder_bias)
+    has_bias = len(bias) == len(pose)
+    in_use = bias if has_bias and spec.settings.use_encoder_bias else np.zeros(len(pose))
 
     def posed(text: str, values: Array, rough: bool = True) -> Repair:
         return repair("default_pose", text, rough, default_dof_pos=values, action_offset=None)
@@ -165,27 +181,26 @@ def _pose(spec: Export, offsets: Array | None) -> Iterator[Repair]:
     if spec.settings.action_offset:
         yield repair("default_pose", "use the default pose as action offset", action_offset=None)
         if len(spec.driven) == len(pose):
-            yield posed(
-                "use the action offset as default pose", spec.per_joint("action_offset"), False
-            )
-    for order in _shuffles(spec.joints):
-        yield posed("put the default pose in the joints' order", pose[order], False)
+            offset = spec.per_joint("action_offset")
+            yield posed("use the action offset as default pose", offset, rough=False)
+    for order in _order_conversions(spec.joints):
+        yield posed("put the default pose in the joints' order", pose[order], rough=False)
     for side, source in _sides(spec.joints):
         signs = np.where(source == np.arange(len(pose)), 1, mirror(spec.joints)[1])
-        yield posed(f"mirror the {side} side's default pose", pose[source] * signs, False)
+        yield posed(f"mirror the {side} side's default pose", pose[source] * signs, rough=False)
+    knee, elbow = (G1_29.joint_names.index(f"left_{part}_joint") for part in ("knee", "elbow"))
     for usual in priors.poses():
-        text = f"use the common default pose with knees at {usual[3]:g}, elbows at {usual[18]:g}"
-        yield posed(text, usual[slots(spec)])
+        angles = f"knees at {usual[knee]:g}, elbows at {usual[elbow]:g}"
+        yield posed(f"use the common default pose with {angles}", usual[sdk_slots(spec)])
     if (implied := trained_pose(spec)) is not None:
         yield posed("use the default pose that the normalizer implies", (implied + in_use).round(2))
-    has_bias = len(bias) == len(pose)
     if has_bias:
         yield biased("apply the encoder bias", bias)
         yield biased("flip the encoder bias's sign", -bias)
         yield repair(
             "encoder_bias", "use no encoder bias", encoder_bias=None, use_encoder_bias=None
         )
-        for order in _shuffles(spec.joints):
+        for order in _order_conversions(spec.joints):
             yield biased("put the encoder bias in the joints' order", bias[order])
     if offsets is not None:
         clear = np.where(np.abs(offsets) > max(0.12, 0.25 * np.abs(offsets).max()), offsets, 0)
@@ -199,7 +214,7 @@ def _pose(spec: Export, offsets: Array | None) -> Iterator[Repair]:
 def _timing(spec: Export) -> Iterator[Repair]:
     motion = spec.motion
     for period in (PERIOD, PERIOD / 2):
-        values: dict[str, Any] = {"dt": FULL.dt, "decimation": round(period / FULL.dt)}
+        values: dict[str, Any] = {"dt": G1_29.dt, "decimation": round(period / G1_29.dt)}
         text = f"run the policy every {period * 1000:g} ms"
         if motion and spec.settings.motion_fps and abs(motion.fps * spec.period - 1) < 1e-6:
             yield repair("control_period", text, **values, motion_fps=1 / period)  # a row a step
@@ -209,17 +224,18 @@ def _timing(spec: Export) -> Iterator[Repair]:
 def _motion(spec: Export) -> Iterator[Repair]:
     motion = spec.motion
     if not motion:
-        for factor in (0.5, 2) if "duration" in spec.needs else ():
-            length = spec.duration * factor
-            yield repair("motion_rate", f"set the length to {length:g} s", motion_length=length)
+        if "duration" in spec.needs:
+            for length in (spec.duration * 0.5, spec.duration * 2):
+                yield repair("motion_rate", f"set the length to {length:g} s", motion_length=length)
         return
     for order in ("xyzw", "wxyz"):
         text = f"read the motion's quaternions as {order}"
         yield repair("motion_quaternion", text, motion_quaternion=order)
     readings = {f"{whose} order": o for whose, o in priors.joint_orders(motion.columns).items()}
-    (sdk, isaac), (forward, back) = readings.values(), _shuffles(motion.columns)
-    for how, names, shuffle in (("twice", isaac, forward), ("backwards", sdk, back)):
-        readings[f"the order of a conversion made {how}"] = tuple(names[n] for n in shuffle)
+    sdk, isaac = readings.values()
+    forward, back = _order_conversions(motion.columns)
+    for how, names, conversion in (("twice", isaac, forward), ("backwards", sdk, back)):
+        readings[f"the order of a conversion made {how}"] = tuple(names[n] for n in conversion)
     for what, names in readings.items():
         text = f"read the motion's joints in {what}"
         values = {"motion_joint_order": list(names), "motion_joint_mapping": None}
