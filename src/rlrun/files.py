@@ -155,7 +155,8 @@ def _check_expansion(text: str) -> None:
         if isinstance(event, yaml.AliasEvent):
             total += sizes.get(event.anchor, MAX_YAML_VALUES)
         elif isinstance(event, yaml.ScalarEvent):
-            total, sizes[event.anchor] = total + 1, 1
+            total = total + 1
+            sizes[event.anchor] = 1
         elif isinstance(event, yaml.CollectionStartEvent):
             nesting.append((event.anchor, total))
             total += 1

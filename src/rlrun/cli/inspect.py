@@ -51,17 +51,20 @@ def _numbers(values: Iterable[float]) -> str:
 def _summary(spec: Export) -> Iterator[Sequence[str]]:
     from rlrun.motions.order import order_name
 
-    settings, network, motion = spec.settings, spec.network, spec.motion
+    settings = spec.settings
+    network = spec.network
+    motion = spec.motion
     yield "producer", spec.draft.producer
     yield "robot", spec.robot.name
     inputs = ", ".join(f"{name} {width}" for name, width in network.inputs.items())
-    memory = f"; recurrent state {', '.join(network.recurrent)}" * bool(network.recurrent)
+    memory = f"; recurrent state {', '.join(network.recurrent)}" if network.recurrent else ""
     yield "network", f"{settings.model_name}: {inputs} → {network.actions} actions{memory}"
     yield "period", f"{spec.period * 1000:g} ms"
     if spec.draft.onnx_metadata:
         yield "checked against", f"the metadata of {spec.draft.onnx_metadata.file.name}"
     if any(part.age for part in spec.slices):
-        priority, fill = settings.observations_history_priority, settings.observations_history_fill
+        priority = settings.observations_history_priority
+        fill = settings.observations_history_fill
         yield "history", f"by {priority}; filled with {fill}"
     for kind in ("actions", "targets"):
         if lower := getattr(settings, f"clip_{kind}_lower"):
@@ -98,7 +101,8 @@ def _terms(spec: Export) -> Iterator[Sequence[str]]:
 def _joints(spec: Export) -> Iterator[Sequence[str]]:
     from rlrun.policy.policy import Policy
 
-    robot, command = spec.robot, Policy(spec, spec.robot).command
+    robot = spec.robot
+    command = Policy(spec, spec.robot).command
     scales = dict(zip(spec.driven.tolist(), spec.per_joint("action_scale"), strict=True))
     own = [name for name in spec.joints if name in robot.joint_names]
     for name in (*own, *(name for name in robot.joint_names if name not in own)):

@@ -196,7 +196,8 @@ def _play(args: argparse.Namespace, robot: Robot, clip: Clip, fps: float) -> Non
 
     scene = load_scene(robot)
     if args.video:
-        clip, fps = resample(clip, fps / VIDEO_FPS), VIDEO_FPS
+        clip = resample(clip, fps / VIDEO_FPS)
+        fps = VIDEO_FPS
 
     def pose(frame: int) -> RenderFrame:
         qpos = scene.qpos(clip.root_pos[frame], clip.root_quat[frame], clip.joint_pos[frame])

@@ -17,18 +17,21 @@ if TYPE_CHECKING:
 
 
 def positive(text: str) -> float:
+    """An argument type: a finite number above 0."""
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"{text} is not a positive number")
     return float(text)
 
 
 def whole(text: str) -> int:
+    """An argument type: an integer from 0."""
     if int(text) < 0:
         raise argparse.ArgumentTypeError(f"{text} is negative")
     return int(text)
 
 
 def add_export_options(parser: argparse.ArgumentParser, keys: str = "") -> None:
+    """--set and --terms. `keys` ends the help of --set."""
     parser.add_argument(
         "--set",
         action="append",
@@ -47,11 +50,13 @@ def add_export_options(parser: argparse.ArgumentParser, keys: str = "") -> None:
 
 
 def add_export(parser: argparse.ArgumentParser) -> None:
+    """One export's path, and its options."""
     parser.add_argument("path", type=Path, metavar="PATH", help="an export's folder or file")
     add_export_options(parser)
 
 
 def load_export(args: argparse.Namespace) -> Export:
+    """The export that `add_export` took. Its notes are printed."""
     from rlrun.exports.loading import load_spec
 
     spec = load_spec(args.path, export_options(args))
@@ -94,5 +99,6 @@ def check_video(path: Path | None) -> None:
 
 
 def tell_notes(name: str, notes: list[str]) -> None:
+    """Print an export's notes on stderr."""
     for note in notes:
         print(f"note: {name}: {note}", file=sys.stderr)

@@ -104,7 +104,8 @@ def _show(args: argparse.Namespace, recording: Recording) -> None:
 
     scene = load_scene(recording.robot)
     every = round(1 / VIDEO_FPS / recording.robot.dt)
-    qpos, captions = [], []
+    qpos = []
+    captions = []
     for batch in recording.batches():
         ticks = batch.ticks[::every]
         qpos.append(recording.poses(ticks))

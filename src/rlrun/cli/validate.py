@@ -63,13 +63,14 @@ def run(args: argparse.Namespace) -> int:
     overrides = export_options(args)
     single = len(args.paths) == 1
     walker = load_spec(args.locomotion) if args.locomotion else None
-    setting = Environment(load_robot(args.robot) if args.robot else None, args.scene, walker)
+    environment = Environment(load_robot(args.robot) if args.robot else None, args.scene, walker)
     results = []
     for number, path in enumerate(args.paths, 1):
         with _progress("" if single else f"{number} of {len(args.paths)}: ") as progress:
             validator = Validator(Workers(args.jobs or cores(), progress), waived, args.seed)
-            case = validate(path, overrides, setting, validator, single, _tell_error)
-            verdict, margins = case.verdict, None
+            case = validate(path, overrides, environment, validator, single, _tell_error)
+            verdict = case.verdict
+            margins = None
             wanted = args.margins or (args.report and single)
             if wanted and verdict and verdict.runs[0].trace.ending.completed:
                 margins = measure_margins(verdict.subject, validator)

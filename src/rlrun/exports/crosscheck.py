@@ -77,9 +77,11 @@ def _in_joints(
     if settings.action_joints is None and tuple(names) != joints:
         place = next(i for i, name in enumerate(names) if name != joints[i])
         text = f"joint {place} is {joints[place]}, not {names[place]}"
-        key, value = "joint_names", names
+        key = "joint_names"
+        value = names
         if settings.joint_mapping and set(names) <= set(settings.joint_names):
-            key, value = "joint_mapping", [settings.joint_names.index(name) for name in names]
+            key = "joint_mapping"
+            value = [settings.joint_names.index(name) for name in names]
         yield _Difference(key, "joint_order", text, value)
     for key, kind in _KINDS.items():
         ours, theirs = getattr(settings, key), recorded.get(key)
@@ -106,7 +108,8 @@ def _in_terms(settings: Settings, onnx_metadata: RawSettings) -> Iterator[_Diffe
         text = f"{', '.join(ours)}, not {', '.join(theirs)}"
         yield _Difference("observations", "term_order", text, value)
     for key in SCALE_KEYS.values():
-        mine, recorded = getattr(settings, key), onnx_metadata.values.get(key, [])
+        mine = getattr(settings, key)
+        recorded = onnx_metadata.values.get(key, [])
         if not mine or onnx_metadata.sources.get(key, ("",))[0] != str(onnx_metadata.file):
             continue  # older metadata records no scales
         sizes = {len(mine), np.size(recorded)} - {1}

@@ -42,7 +42,8 @@ def resolve_terms(
     """
     terms = []
     for entry in settings.observations:
-        term, key = TERMS[entry.term], f"observations.{entry.term}"
+        term = TERMS[entry.term]
+        key = f"observations.{entry.term}"
         for name, parameter in list(signature(term.function).parameters.items())[1:]:
             if parameter.default is parameter.empty and name not in entry.params:
                 raise raw.missing(f"{key}.params.{name}", AS_TRAINED, "VALUE")
@@ -76,7 +77,8 @@ def _resolve(
         expected = f"indices below {width}"
         raise raw.error(f"observations.{name}.select", str(entry.select), expected)
     select = np.array(entry.select or range(width), np.intp)
-    given, key = entry.scale, f"observations.{name}.scale"
+    given = entry.scale
+    key = f"observations.{name}.scale"
     if given is None and name in SCALE_KEYS:
         key = SCALE_KEYS[name]
         given = getattr(settings, key)
@@ -136,8 +138,10 @@ def fit_inputs(
 def _width_error(
     raw: RawSettings, terms: list[TermSpec], name: str, ports: NetworkPorts
 ) -> InputError:
-    built, width = sum(term.size for term in terms), ports.inputs[name]
-    frame, depth = sum(term.width for term in terms), max(len(term.ages) for term in terms)
+    built = sum(term.size for term in terms)
+    width = ports.inputs[name]
+    frame = sum(term.width for term in terms)
+    depth = max(len(term.ages) for term in terms)
     present = {term.name: term.width for term in terms}
     usual = {"lin_vel": 3, "ang_vel": 3, "gravity_vec": 3, "commands": 3, "gait_phase": 2}
     if any("motion" in term.definition.needs for term in terms):

@@ -52,7 +52,9 @@ def load_motion(raw: RawSettings, settings: Settings, joints: tuple[str, ...]) -
     if settings.anchor_body == g1.TORSO:
         anchor_pos, anchor_quat = _torso(played, columns)
     else:
-        anchor_pos, anchor_quat, waist = played.root_pos, played.root_quat, ()
+        anchor_pos = played.root_pos
+        anchor_quat = played.root_quat
+        waist = ()
     aligned = {"anchor": anchor_quat, "pelvis": played.root_quat, "pelvis_frame_0": clip.root_quat}
     return PlayedMotion(
         root_pos=played.root_pos,
@@ -113,7 +115,8 @@ def _columns(
     evident: tuple[str, ...] | None,
 ) -> tuple[str, ...]:
     """Name the file's joint columns: by setting, else by its format's convention or contents."""
-    count, file = clip.joint_pos.shape[1], Path(str(settings.motion_file))
+    count = clip.joint_pos.shape[1]
+    file = Path(str(settings.motion_file))
     known = column_orders(count) | {"policy": joints}
     kind = "motion_joint_order"
     order = settings.motion_joint_order
@@ -169,7 +172,8 @@ def _with_velocities(clip: Clip, fps: float, settings: Settings) -> Clip:
 def _timing(raw: RawSettings, settings: Settings, clip: Clip, fps: float) -> tuple[Array, Array]:
     """For each policy step, the file's row and the fraction of the way to the next one."""
     frames = len(clip.joint_pos)
-    start, end = settings.motion_start, min(settings.motion_end or math.inf, frames / fps)
+    start = settings.motion_start
+    end = min(settings.motion_end or math.inf, frames / fps)
     steps = math.ceil((end - start) / settings.period - 1e-6)
     if not 0 < steps <= MAX_FRAMES:
         found = f"from {start:g} s to {end:g} s, of {frames} frames at {fps:g} fps"
@@ -191,7 +195,8 @@ def _timing(raw: RawSettings, settings: Settings, clip: Clip, fps: float) -> tup
 def _torso(clip: Clip, columns: tuple[str, ...]) -> tuple[Array, Array]:
     """Its position and rotation: the file's own, or else from the pelvis and the waist."""
     waist = pick(clip.joint_pos, columns, g1.WAIST)
-    position, quat = clip.torso_pos, clip.torso_quat
+    position = clip.torso_pos
+    quat = clip.torso_quat
     if position is None:
         carrier = rotations.multiply(clip.root_quat, rotations.about(rotations.Z, waist[:, 0]))
         position = clip.root_pos + rotations.rotate(carrier, np.array(g1.TORSO_POSITION))

@@ -45,6 +45,7 @@ class RawSettings:
         return self.producer in ("rl_sar", "rlrun")
 
     def put(self, key: str, value: Any, origin: Path | str, its_field: str = "") -> None:
+        """Set a value, and note the file and the field that it came from."""
         self.values[key] = value
         self.sources[key] = (str(origin), its_field or key)
 
@@ -54,6 +55,7 @@ class RawSettings:
             self.put(key, value, f"{self.producer}'s convention")
 
     def is_overridden(self, key: str) -> bool:
+        """Whether the user gave it, in place of the export."""
         return self.sources.get(key, ("",))[0] == OVERRIDDEN
 
     def locate(self, key: str) -> Path:
@@ -81,13 +83,16 @@ class RawSettings:
         return bad_input(file, where, found=found, expected=expected, fix=fix, kind=kind)
 
     def missing(self, key: str, expected: str, hint: str, kind: str = "load") -> InputError:
+        """The error for a setting that is required. `hint` stands for its value."""
         return self.error(key, "nothing", expected, f"add it, or pass --set {key}={hint}", kind)
 
     def overridden(self, overrides: Mapping[str, Any]) -> RawSettings:
         """A copy with settings replaced. A dotted key reaches inside one; None removes it."""
         raw = copy.copy(self)
-        raw.values, raw.sources = copy.deepcopy(self.values), dict(self.sources)
-        raw.notes, raw.unresolved = list(self.notes), dict(self.unresolved)
+        raw.values = copy.deepcopy(self.values)
+        raw.sources = dict(self.sources)
+        raw.notes = list(self.notes)
+        raw.unresolved = dict(self.unresolved)
         if "motion_file" in overrides:
             raw._forget_motion(Path(str(overrides["motion_file"])).name)
         for key, value in overrides.items():

@@ -179,13 +179,17 @@ def network_file(raw: RawSettings, inputs: int) -> File:
 
 def _joints(raw: RawSettings, settings: Settings) -> tuple[str, ...]:
     """The policy's joints. A mapping that reaches past `joint_names` holds SDK slots."""
-    names, mapping, sdk = settings.joint_names, settings.joint_mapping, all_joints()
-    key, joints = "joint_names", names
+    names = settings.joint_names
+    mapping = settings.joint_mapping
+    sdk = all_joints()
+    key = "joint_names"
+    joints = names
     if mapping and max(mapping) >= max(len(names), len(sdk)):
         expected = f"indices into joint_names, or SDK slots below {len(sdk)}"
         raise raw.error("joint_mapping", str(max(mapping)), expected)
     if mapping and max(mapping) >= len(names):
-        key, joints = "joint_mapping", [sdk[slot] for slot in mapping]
+        key = "joint_mapping"
+        joints = [sdk[slot] for slot in mapping]
         misnamed = [name for name in names if name not in joints]
         if misnamed and len(names) == len(joints):
             actual = ", ".join(f"slot {sdk.index(n)} is {n}" for n in joints if n not in names)

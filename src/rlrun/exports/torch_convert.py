@@ -18,6 +18,8 @@ TOLERANCE = 1e-4  # as a share of the largest action, or of 1
 
 
 def convert(archive: bytes, inputs: int) -> bytes:
+    """A TorchScript file's network as ONNX. `inputs` is the observation's width."""
+
     def load(shapes: bool = False) -> Any:  # anew for each use, because running it changes it
         return torch.jit.load(
             io.BytesIO(archive), map_location="cpu", _restore_shapes=shapes

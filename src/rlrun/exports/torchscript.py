@@ -69,7 +69,8 @@ def checked_archive(file: File) -> bytes:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, data in members.items():
-            code, pickled = name.lower().endswith(".py"), name.lower().endswith(".pkl")
+            code = name.lower().endswith(".py")
+            pickled = name.lower().endswith(".pkl")
             effect = (
                 _EFFECTS.search(data) if code else pickled and re.search(rb"torch\.classes", data)
             )

@@ -39,6 +39,7 @@ class Fields:
     length: int | None = None
 
     def refuse(self, key: str, found: str, expected: str, fix: str = "") -> InputError:
+        """The error for a bad value under `key`."""
         fix = fix or "write the motion again from its source"
         return bad_input(self.path, key, found=found, expected=expected, fix=fix)
 
@@ -103,6 +104,7 @@ class Fields:
         return stored[:, [order.index(axis) for axis in "wxyz"]] / norm[:, None]
 
     def fps(self) -> float | None:
+        """The file's own rate, frames per second, if it records one."""
         if self.values.get("fps") is None:
             return None
         fps = self.values["fps"]
@@ -113,6 +115,7 @@ class Fields:
         return float(fps)
 
     def joint_names(self, key: str, names: Sequence[str], count: int) -> tuple[str, ...]:
+        """The names of `count` columns: each joint of the G1 with that many, once."""
         if len(names) != count:
             raise self.refuse(key, f"{len(names)} names", f"{count}, one for each joint column")
         known = layout_robot(count)

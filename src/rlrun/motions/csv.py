@@ -128,10 +128,12 @@ def _table(
 
 
 def _bad_row(path: Path, line: int, cells: list[str], ignored: set[int], width: int) -> InputError:
-    place, fix = f"line {line}", "correct that line, or write the motion again"
+    place = f"line {line}"
+    fix = "correct that line, or write the motion again"
     for column, cell in enumerate(cells):
         if column not in ignored and not (_NUMBER.fullmatch(cell) and math.isfinite(float(cell))):
-            place, found = f"{place}, column {column + 1}", repr(cell[:40]) if cell else "nothing"
+            place = f"{place}, column {column + 1}"
+            found = repr(cell[:40]) if cell else "nothing"
             if "," in cell:
                 fix = "with decimal commas, separate the cells by semicolons"
             return bad_input(path, place, found=found, expected="a finite number", fix=fix)
@@ -152,7 +154,8 @@ def _layout(
     if not headers:
         return list(range(width)), "xyzw", []
     row = max(headers, key=lambda row: len(set(headers[row])))  # not a row of units or groups
-    place, fix = f"header, line {row + 1}", "correct the header, or remove it"
+    place = f"header, line {row + 1}"
+    fix = "correct the header, or remove it"
     if len(headers[row]) != width or 2 * len(set(headers[row])) < width:  # or a row of "#N/A"
         found = f"{len(headers[row])} names, {len(set(headers[row]))} of them different"
         expected = f"{width}, one for each column"
@@ -166,7 +169,8 @@ def _layout(
         others = [
             n for n in others if _POSITION.fullmatch(keys[n]) or _QUATERNION.fullmatch(keys[n])
         ]
-        columns, root = sorted([*others, *named]), others
+        columns = sorted([*others, *named])
+        root = others
     else:
         root = others[:ROOT_COLUMNS]
     joints = [n for n in columns if n not in root]

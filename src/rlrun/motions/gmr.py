@@ -39,7 +39,8 @@ class _Call:
     """
 
     def __init__(self, name: str, *arguments: Any) -> None:
-        self.name, self.arguments = name, arguments
+        self.name = name
+        self.arguments = arguments
 
     def __setstate__(self, state: Any) -> None:
         self.state = state
@@ -62,7 +63,9 @@ def _array(value: Any) -> Any:
         data, dtype, shape, order = value.arguments
         fortran = order == "F"
     else:
-        (dtype, data), shape, fortran = value.arguments, (), False
+        dtype, data = value.arguments
+        shape = ()
+        fortran = False
     if isinstance(data, _Call):  # protocol 2 writes bytes as text
         data = data.arguments[0].encode("latin-1")
     code = dtype.state[1] + dtype.arguments[0]

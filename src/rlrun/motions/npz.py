@@ -24,9 +24,11 @@ def read_npz(file: File, quaternion: QuaternionOrder | None) -> Clip:
         position, rotation, arrays["joint_pos"] = np.hsplit(stored, [3, 7])
         if "joint_vel" in arrays:
             arrays["joint_vel"] = fields.frames("joint_vel", stored.shape[1] - 1)[:, 6:]
-        bodies, rotation_key = None, "joint_pos"
+        bodies = None
+        rotation_key = "joint_pos"
     else:
-        bodies, rotation_key = fields.frames("body_pos_w", None, 3), "body_quat_w"
+        bodies = fields.frames("body_pos_w", None, 3)
+        rotation_key = "body_quat_w"
         body_names = _names(arrays.get("body_names")) or [g1.PELVIS]
         if g1.PELVIS not in body_names[: bodies.shape[1]]:
             raise fields.refuse("body_names", ", ".join(body_names)[:200], "a body named pelvis")
@@ -34,7 +36,8 @@ def read_npz(file: File, quaternion: QuaternionOrder | None) -> Clip:
         position = bodies[:, pelvis]
         rotation = fields.frames("body_quat_w", bodies.shape[1], 4)[:, pelvis]
     joints = fields.joints("joint_pos")
-    count, names = joints.shape[1], _names(arrays.get("joint_names"))
+    count = joints.shape[1]
+    names = _names(arrays.get("joint_names"))
     return Clip(
         fps=fields.fps(),
         root_pos=fields.metres("pelvis position", position),
@@ -53,7 +56,8 @@ def _names(array: Array | None) -> list[str]:
 
 def _arrays(file: File) -> dict[str, Array]:
     """The arrays that a motion needs, and an empty one in place of each other."""
-    arrays, key = {}, "contents"
+    arrays = {}
+    key = "contents"
     try:
         with open_zip(file, MAX_MOTION_BYTES) as archive:
             for member in archive.infolist():

@@ -67,7 +67,8 @@ def _excess(robot: Robot, angles: Array) -> float:
 def _contortion(angles: Array) -> float:
     """How unlike a person's the legs are on average: uneven, splayed or twisted, rad."""
     legs = angles[:, :12].mean(0).reshape(2, 6)
-    (left, right), sideways = legs[:, [0, 3, 4]], legs[:, [1, 2, 5]]  # pitch; roll and yaw
+    left, right = legs[:, [0, 3, 4]]  # pitch
+    sideways = legs[:, [1, 2, 5]]  # roll and yaw
     return float(np.abs(left - right).sum() + np.abs(sideways).sum())
 
 

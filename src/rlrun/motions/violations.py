@@ -17,6 +17,8 @@ GROUND_TOLERANCE = 0.01  # models' soles differ by about this much, m
 
 @dataclass(frozen=True)
 class Violation:
+    """One limit that one joint or link exceeds."""
+
     kind: str
     part: str  # the joint or link
     worst: str  # with its unit and the bound

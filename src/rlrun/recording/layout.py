@@ -64,9 +64,11 @@ def policy_dtype(observations: int, actions: int) -> np.dtype[Any]:
 
 def ros_schema(dtype: np.dtype[Any], joint_names: Sequence[str] = ()) -> str:
     """Per-joint arrays become messages with a field for each joint, so that plots have names."""
-    lines, nested = [], {}
+    lines = []
+    nested = {}
     for name in dtype.names or ():
-        kind, shape = _ROS_TYPES[dtype[name].base.str], dtype[name].shape
+        kind = _ROS_TYPES[dtype[name].base.str]
+        shape = dtype[name].shape
         if joint_names and shape == (len(joint_names),):
             fields = "".join(f"{kind} {joint.removesuffix('_joint')}\n" for joint in joint_names)
             kind = f"rlrun/Joints{kind.capitalize()}"

@@ -99,7 +99,8 @@ class Recording:
         """All that can be read. Whatever came before a cut or damage is kept."""
         with self.path.open("rb") as file:
             reader = StreamReader(file, validate_crcs=True, record_size_limit=_MAX_RECORD_BYTES)
-            messages, whole = 0, False
+            messages = 0
+            whole = False
             try:
                 for record in reader.records:
                     messages += isinstance(record, Message)

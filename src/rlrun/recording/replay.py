@@ -44,7 +44,9 @@ class Replay:
         return self._in_ramp
 
     def _compare(self, batch: Batch) -> str | None:
-        controller, machine, ticks = self.controller, self.controller.machine, batch.ticks
+        controller = self.controller
+        machine = self.controller.machine
+        ticks = batch.ticks
         names = controller.skills.state_names
         commands = np.stack([ticks[name] for name in COMMAND_ROWS], axis=1).astype(float)
         columns = (ticks[name].tolist() for name in ("tick", "velocity", "state"))

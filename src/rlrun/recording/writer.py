@@ -133,7 +133,8 @@ class Recorder:
     def _collect(self) -> tuple[list[_Ticks], bool]:
         """Ticks for one chunk, and whether more will follow."""
         batches: list[_Ticks] = []
-        deadline, count = time.monotonic() + FLUSH_S, 0
+        deadline = time.monotonic() + FLUSH_S
+        count = 0
         with suppress(queue.Empty):
             while count < MAX_BACKLOG / 20 and (left := deadline - time.monotonic()) > 0:
                 if (ticks := self._queue.get(timeout=left)) is None:
@@ -143,7 +144,8 @@ class Recorder:
         return batches, True
 
     def _begin(self, about: dict[str, Any]) -> Writer:
-        skills, robot = self._skills, self._skills.robot
+        skills = self._skills
+        robot = self._skills.robot
         attachments = {
             f"{skill.name}/{name}": data
             for skill in skills.all
@@ -201,8 +203,10 @@ class Recorder:
         self._fault = faults[-1]
         eventful = ((records["events"] != 0) | (records["problem"] != b"")).tolist()
         stamps = ((records["time"] * 1e9).astype(np.int64) + self._epoch_ns).tolist()
-        ticks, stepped = records["tick"].tolist(), (records["step"] >= 0).tolist()
-        raw, size = records.view(np.uint8).data, self._tick_dtype.itemsize
+        ticks = records["tick"].tolist()
+        stepped = (records["step"] >= 0).tolist()
+        raw = records.view(np.uint8).data
+        size = self._tick_dtype.itemsize
         for row, tick in enumerate(ticks):
             self._stamp = stamps[row]
             if eventful[row] or tick in told or faults[row] != faults[row + 1]:

@@ -75,7 +75,8 @@ def read(file: File, recorded: dict[str, str]) -> RawSettings:
 
 
 def _translate(raw: RawSettings, values: dict[str, Any]) -> None:
-    path, joints = raw.file, values["dof_names"]
+    path = raw.file
+    joints = values["dof_names"]
     tracks = any(port.name == TIME_STEP for port in open_session(raw.files[path]).get_inputs())
     raw.put("model_name", path.name, path)
     for key, its_key in (("joint_names", "dof_names"), ("rl_kp", "kp"), ("rl_kd", "kd")):
@@ -110,7 +111,8 @@ def _translate(raw: RawSettings, values: dict[str, Any]) -> None:
 
 
 def _put_experiment(raw: RawSettings, config: dict[str, Any], values: dict[str, Any]) -> None:
-    path, where = raw.file, "metadata experiment_config"
+    path = raw.file
+    where = "metadata experiment_config"
     robot = config["robot"]
     control = robot["control"]
     scale = control["action_scale"]

@@ -41,12 +41,14 @@ def export_name(path: Path) -> str:
 
 
 def put_period(raw: RawSettings, period: float, origin: Path | str, its_field: str) -> None:
+    """Express a policy's period, s, as `dt` and `decimation`."""
     whole = math.isclose(period / _TICK, round(period / _TICK))
     raw.put("dt", _TICK if whole else period, origin, its_field)
     raw.put("decimation", round(period / _TICK) if whole else 1, origin, its_field)
 
 
 def oldest_first(length: int) -> list[int]:
+    """The ages, in policy steps, of a history of this length."""
     return list(reversed(range(min(max(length, 1), MAX_HISTORY + 1))))
 
 

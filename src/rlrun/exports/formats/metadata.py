@@ -21,6 +21,8 @@ _PER_JOINT = {
 
 
 def read(path: Path, recorded: dict[str, str]) -> RawSettings:
+    """The settings in an ONNX file's metadata, which is `recorded`."""
+
     def words(key: str) -> list[str]:
         return [
             word.strip() for word in recorded.get(key, "").strip("[]").split(",") if word.strip()
@@ -44,13 +46,15 @@ def read(path: Path, recorded: dict[str, str]) -> RawSettings:
                 f"{len(values)} values",
                 f"{len(names)}, one for each of observation_names",
             )
-            fix, kind = "export the policy again", "observation_width"
+            fix = "export the policy again"
+            kind = "observation_width"
             raise bad_input(
                 path, f"metadata {key}", found=found, expected=expected, fix=fix, kind=kind
             )
         return values
 
-    joints, names = words("joint_names"), words("observation_names")
+    joints = words("joint_names")
+    names = words("observation_names")
     in_sdk_order = joints == [name for name in all_joints() if name in joints]
     raw = RawSettings(isaac.export_name(path), "mjlab" if in_sdk_order else "BeyondMimic", path)
     raw.put("model_name", path.name, path)

@@ -34,10 +34,12 @@ def recognises(document: dict[str, Any]) -> bool:
 
 
 def names_model(document: dict[str, Any], name: str) -> bool:
+    """Whether this parsed config is for the network file of that name."""
     return _split(document)[1].get("model_name") == name
 
 
 def read(path: Path, document: dict[str, Any]) -> RawSettings:
+    """The settings in a config.yaml, and in any base.yaml that it relies on."""
     top, values = _split(document)
     family = top.partition("/")[0]
     stands_alone = "format_version" in values

@@ -77,6 +77,7 @@ def _parse(
 
 
 def read(path: Path, document: dict[str, Any], network: Path | None) -> RawSettings:
+    """The settings in a deploy.yaml, whose parsed contents are `document`."""
     holders = folders_of(path)
     folder = next((holder.parent for holder in holders if holder.name == "params"), holders[0])
     raw = RawSettings(isaac.export_name(folder / "policy"), "unitree_rl_lab", path)
@@ -105,7 +106,8 @@ def _put_file(raw: RawSettings, key: str, file: Path) -> None:
 
 
 def _put_joints(raw: RawSettings, deploy: _Deploy) -> None:
-    slots, path = deploy.joint_ids_map, raw.file
+    slots = deploy.joint_ids_map
+    path = raw.file
     raw.put("joint_names", list(all_joints()), "the Unitree SDK's slots")
     raw.put("joint_mapping", slots, path, "joint_ids_map")
     variants = [load_robot(name).sdk_slots.tolist() for name in ROBOTS]
@@ -157,7 +159,8 @@ def _put_observations(raw: RawSettings, deploy: _Deploy) -> list[dict[str, Any]]
     sections = {name: data for name, data in top.items() if isinstance(data, dict)}
     nested = all(not data.keys() & _Term.model_fields.keys() for data in sections.values())
     groups: dict[str, dict[str, Any]] = sections if nested else {"": top}
-    entries, by_frame = [], set()
+    entries = []
+    by_frame = set()
     for group, terms in groups.items():
         scale_first, gym_history = (bool(terms.get(flag, top.get(flag))) for flag in _FLAGS)
         if "joint_pos" in terms and terms.keys() & {"joint_vel", "actions"}:
@@ -242,12 +245,14 @@ def _put_motion(raw: RawSettings, folder: Path, period: float) -> None:
 
 def _robot_states(folder: Path, clips: list[Path]) -> tuple[Path, dict[str, dict[str, Any]]]:
     """The robot's config.yaml, and its states that run this policy. Its paths may be stale."""
-    real, names = folder.resolve(), {clip.name for clip in clips}
+    real = folder.resolve()
+    names = {clip.name for clip in clips}
     for config in (up / "config.yaml" for up in (folder, *folder.parents, *real.parents)):
         table = read_yaml(config).get("FSM") if config.is_file() else None
         if not isinstance(table, dict):
             continue
-        by_folder, by_clip = {}, {}
+        by_folder = {}
+        by_clip = {}
         for name, state in table.items():
             if isinstance(state, dict) and state.keys() >= {"policy_dir", "motion_file"}:
                 target = (config.parent.parent / str(state["policy_dir"])).resolve()
