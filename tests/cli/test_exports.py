@@ -4,6 +4,7 @@ import re
 
 import made_exports as made
 import numpy as np
+import pytest
 from commands import rlrun
 from made_exports import term
 
@@ -67,3 +68,24 @@ def test_a_bad_scene_is_blamed_and_not_the_export(tmp_path):
     flags = ["--scene", tmp_path / "scene.xml"]
     output = rlrun("validate", made.G1_23.starter("walk"), *flags, status=2)
     assert output.startswith(f"rlrun: {tmp_path}/scene.xml") and "FAIL" not in output
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"gyro": np.zeros(9, "f8,f8,f8")}, "t.npz: gyro"),
+        ({"gyro": np.full((9, 3), "1")}, "expected: numbers"),
+        ({"gyro": np.where(np.arange(27).reshape(9, 3) == 13, np.nan, 0)}, "infinity at step 4"),
+        ({"quat": np.eye(9, 4)}, "a length of 0 at step 4"),
+        ({}, "copy or write the file again"),
+    ],
+)
+def test_a_bad_trace_is_named(tmp_path, change, message):
+    q = np.random.default_rng(0).normal(size=(9, 23)).round(1)
+    trace = {"q": q, "dq": q, "q_target": q, "gyro": q[:, :3], "command": q[:, :3]}
+    path = tmp_path / "t.npz"
+    np.savez_compressed(path, **trace | {"quat": np.eye(4)[[0] * 9]} | change)
+    if not change:
+        data = path.read_bytes()
+        path.write_bytes(data[:60] + bytes(40) + data[100:])
+    assert message in rlrun("parity", made.G1_23.starter("walk"), path, status=2)

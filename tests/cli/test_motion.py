@@ -143,3 +143,9 @@ def test_an_npz_is_the_same_in_blocks_of_any_size(motion, monkeypatch, block):
     monkeypatch.setattr("rlrun.motions.convert.BLOCK", block)
     motion("convert in.csv --fps 30 blocks.npz --layout beyondmimic")
     np.testing.assert_equal(dict(np.load("blocks.npz")), dict(np.load("whole.npz")))
+
+
+def test_convert_says_when_its_result_is_too_large_to_read_back(motion, monkeypatch):
+    assert "will not read" not in motion("convert in.csv small.csv --fps 30", SECOND)
+    monkeypatch.setattr("rlrun.motions.checks.MAX_MOTION_BYTES", 1000)
+    assert "will not read" in motion("convert in.csv large.csv --fps 30")

@@ -50,3 +50,9 @@ def test_encoder_biases_that_differ_on_one_robot_are_noted(run, biased):
         flags += ["--set", f"{name}:encoder_bias={bias}", "--set", f"{name}:use_encoder_bias=true"]
     note = "dance: its encoder bias differs from the walker's at left_knee_joint"
     assert (note in run(*flags)[1]) == (len(biased) == 1)
+
+
+def test_a_walker_left_blank_is_not_taken_for_the_bundled_one(tmp_path, capfd):
+    (tmp_path / "table.yaml").write_text("locomotion:\nskills: {}\n")
+    assert main(["--robot", "g1_23", "--sim", "mujoco", "--skills", f"{tmp_path}/table.yaml"]) == 2
+    assert "table.yaml: locomotion" in capfd.readouterr().err

@@ -119,7 +119,7 @@ def test_other_sites_are_shut_out(net, browser, hardware, tmp_path):
 def test_on_hardware_it_watches_and_stops(browser, hardware):
     robot, run = hardware
     robot.do("fault warm")
-    robot.reach("get_up")
+    run.reach("get_up")
     page = visit(browser, "http://localhost:8081")
     shows(page, "left_knee 78 °C")
     shows(page, "latency")

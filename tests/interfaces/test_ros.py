@@ -128,8 +128,9 @@ def test_on_hardware(net, executable):
     assert peer.call("confirm") == [True, "in control, and passive"]
     robot.do("fault warm")
     peer.stand()
-    motors = peer.hear("diagnostics")["status"][-1]
+    *_, motors, battery = peer.hear("diagnostics")["status"]
     assert (motors["level"], motors["message"]) == (1, "warm: left_knee_joint")
+    assert (battery["level"], battery["message"]) == (0, "charged")
 
     children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
     [node] = [c for c in children if b"ros_node" in Path(f"/proc/{c}/cmdline").read_bytes()]

@@ -62,7 +62,7 @@ def test_a_failure_on_the_way_is_reported_at_the_end(scene, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("run.avi", ".mp4 or .gif"), ("absent/run.mp4", "no such file"), ("old.mp4", "file exists")],
+    [("run.avi", ".mp4 or .gif"), ("absent/run.mp4", "no folder"), ("old.mp4", "existing file")],
 )
 def test_a_bad_path_is_refused(scene, tmp_path, name, message):
     (tmp_path / "old.mp4").write_text("kept")
@@ -75,4 +75,13 @@ def test_without_opengl_it_names_the_remedy(scene, tmp_path, monkeypatch):
     monkeypatch.setattr(video, "OPENGL_FLAVOURS", ("disabled",))
     with pytest.raises(InputError, match="libosmesa6"):
         Video(scene, tmp_path / "run.mp4")
+    assert not any(tmp_path.iterdir())
+
+
+@needs_opengl
+def test_an_interruption_leaves_no_file(scene, tmp_path):
+    with pytest.raises(KeyboardInterrupt), Video(scene, tmp_path / "a.mp4", size=(160, 90)) as file:
+        for _ in range(500):
+            file.add(RenderFrame(standing(scene)))
+        raise KeyboardInterrupt
     assert not any(tmp_path.iterdir())

@@ -34,7 +34,7 @@ def test_a_planted_mistake_is_named_and_its_written_repair_passes(planted, name,
     path, kind = planted[name]
     validation = diagnosed(path)
     assert kinds(validation) == [kind]
-    write_native(validation.diagnosis.repaired.subject.spec, tmp_path)
+    write_native(validation.diagnosis.repaired.policy.spec, tmp_path)
     assert diagnosed(tmp_path).passed
 
 
@@ -42,7 +42,7 @@ def test_a_missing_term_is_put_back_as_it_was(planted, shared):
     validation = diagnosed(planted["violin_linear_velocity_missing"][0])
     assert validation.error and kinds(validation) == ["observation_width"]
     specs = (
-        validation.diagnosis.repaired.subject.spec,
+        validation.diagnosis.repaired.policy.spec,
         load_spec(shared / "exports/beyondmimic/violin"),
     )
     repaired, original = ([(b.name, list(b.scale)) for b in spec.terms] for spec in specs)
@@ -52,7 +52,7 @@ def test_a_missing_term_is_put_back_as_it_was(planted, shared):
 def test_a_joint_listed_twice_is_repaired(starter):
     validation = starter("walk", search=True, joint_mapping=[0, 0, *range(2, 23)])
     assert validation.error and kinds(validation) == ["joint_order"]
-    assert validation.diagnosis.repaired.subject.spec.joints == WALK.joints
+    assert validation.diagnosis.repaired.policy.spec.joints == WALK.joints
 
 
 def test_a_change_that_only_helps_a_weak_policy_is_a_suspect(shared, tmp_path):
@@ -74,7 +74,7 @@ def test_a_bias_is_measured(starter):
     validation = starter("dance", search=True, encoder_bias=bias, use_encoder_bias=True)
     assert kinds(validation) == ["encoder_bias"]
     assert np.allclose(
-        validation.diagnosis.repaired.subject.spec.default_pos, WALK.default_pos, atol=0.1
+        validation.diagnosis.repaired.policy.spec.default_pos, WALK.default_pos, atol=0.1
     )
 
 

@@ -21,7 +21,7 @@ from rlrun.cli.options import (
 from rlrun.errors import InputError, bad_input, nearest
 from rlrun.outputs import write_json
 from rlrun.robots import ROBOTS
-from rlrun.validation.findings import CONVENTIONS
+from rlrun.validation.findings import WAIVABLE_RULES
 
 if TYPE_CHECKING:
     from rlrun.validation.validate import ValidationResult
@@ -68,17 +68,17 @@ def run(args: argparse.Namespace) -> int:
     for number, path in enumerate(args.paths, 1):
         with _progress("" if single else f"{number} of {len(args.paths)}: ") as progress:
             validator = Validator(Workers(args.jobs or cores(), progress), waived, args.seed)
-            case = validate(path, overrides, environment, validator, single, _tell_error)
-            verdict = case.verdict
+            validation = validate(path, overrides, environment, validator, single, _tell_error)
+            verdict = validation.verdict
             margins = None
             wanted = args.margins or (args.report and single)
             if wanted and verdict and verdict.runs[0].trace.ending.completed:
-                margins = measure_margins(verdict.subject, validator)
+                margins = measure_margins(verdict.policy, validator)
         if verdict and not args.scene and not args.seed:  # as the gate would run it
             gate.remember(verdict)
-        results.append(result_of(case, margins))
+        results.append(result_of(validation, margins))
     if single:
-        _tell_one(args, case, results[0])
+        _tell_one(args, validation, results[0])
     else:
         _tell_many(args, results)
     if any(result["load_error"] for result in results):
@@ -92,9 +92,10 @@ def _check_arguments(args: argparse.Namespace, waived: list[str]) -> None:
     outputs.check_replaceable(args.report, "--report", outputs.REPORT)
     outputs.check_new_folder(args.fix, "--fix")
     for rule in waived:
-        if rule not in CONVENTIONS:
-            expected = f"a rule of convention: {', '.join(CONVENTIONS)}"
-            fix = f"did you mean {nearest(rule, CONVENTIONS)!r}? Rules on the runs cannot be waived"
+        if rule not in WAIVABLE_RULES:
+            expected = f"a rule of convention: {', '.join(WAIVABLE_RULES)}"
+            meant = nearest(rule, WAIVABLE_RULES)
+            fix = f"did you mean {meant!r}? Rules on the runs cannot be waived"
             raise bad_input("rlrun", "--waive", found=repr(rule), expected=expected, fix=fix)
     if args.fix and len(args.paths) > 1:
         found, fix = f"{len(args.paths)} exports", "repair them one at a time"
@@ -129,27 +130,31 @@ def _tell_error(error: InputError) -> None:
     print(f"rlrun: {error}", file=sys.stderr)
 
 
-def _tell_one(args: argparse.Namespace, case: ValidationResult, result: dict[str, Any]) -> None:
+def _tell_one(
+    args: argparse.Namespace, validation: ValidationResult, result: dict[str, Any]
+) -> None:
     from rlrun.exports.write import write_native
     from rlrun.reports import summary
 
-    repaired = case.diagnosis.repaired
+    repaired = validation.diagnosis.repaired
     if repaired and args.fix:  # first, as the other outputs may go into its folder
-        write_native(repaired.subject.spec, args.fix)
+        write_native(repaired.policy.spec, args.fix)
     write_json(args.json, result)
-    if case.verdict:
+    if validation.verdict:
         tell_notes(result["name"], result["export"]["notes"])
     _say(summary.headline(result))
     lines = list(summary.findings(result))
     if (hidden := len(result.get("broken", [])) - MAX_BROKEN) > 1:
         lines[MAX_BROKEN : MAX_BROKEN + hidden] = [f"and {hidden} more, which --report lists"]
-    if case.passed:
+    if validation.passed:
         lines += summary.figures(result)
     if result.get("estimator"):
         lines.append(summary.estimator_line(result["estimator"]))
     for line in lines:
         _say(line, "  ")
-    for sentence, diff in [(summary.NOT_PROOF, [])] if case.passed else summary.causes(result):
+    for sentence, diff in (
+        [(summary.NOT_PROOF, [])] if validation.passed else summary.causes(result)
+    ):
         _say(sentence)
         for line in diff:
             _say(line, "  ")
@@ -164,7 +169,7 @@ def _tell_one(args: argparse.Namespace, case: ValidationResult, result: dict[str
     if args.report:
         from rlrun.reports.validation import write_report
 
-        write_report(args.report, result, case.verdict)
+        write_report(args.report, result, validation.verdict)
         _say(f"Wrote {args.report}")
 
 

@@ -16,7 +16,7 @@ from rlrun.files import File
 from rlrun.motions.checks import MAX_FRAMES, Fields, QuaternionOrder
 from rlrun.motions.clip import Clip
 from rlrun.robots.g1 import BY_JOINT_COUNT
-from rlrun.robots.robot import all_joints
+from rlrun.robots.robot import all_joints, short_name
 from rlrun.robots.state import Array
 
 ROOT_COLUMNS = 7
@@ -161,7 +161,7 @@ def _layout(
         expected = f"{width}, one for each column"
         raise bad_input(path, place, found=found, expected=expected, fix=fix)
     keys = [re.sub(r"[(\[].*|[\W_]", "", cell.lower()) for cell in headers[row]]
-    stems = {name.removesuffix("_joint").replace("_", ""): name for name in all_joints()}
+    stems = {short_name(name).replace("_", ""): name for name in all_joints()}
     named = {n: name for n, key in enumerate(keys) for stem, name in stems.items() if stem in key}
     columns = [n for n, key in enumerate(keys) if key not in _COUNTERS]
     others = [n for n in columns if n not in named]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 
 from rlrun.errors import bad_input
@@ -17,7 +19,7 @@ _KEYS = {"fps", "joint_pos", "joint_vel", "body_pos_w", "body_quat_w", "joint_na
 
 def read_npz(file: File, quaternion: QuaternionOrder | None) -> Clip:
     """Quaternions are wxyz, unless `quaternion` says otherwise."""
-    arrays = _arrays(file)
+    arrays = read_arrays(file, _KEYS, MAX_MOTION_BYTES)
     fields = Fields(file.path, arrays)
     stored = fields.frames("joint_pos", None)
     if stored.shape[1] - 7 in BY_JOINT_COUNT:  # holosoma: MuJoCo's qpos and qvel, root first
@@ -54,16 +56,16 @@ def _names(array: Array | None) -> list[str]:
     return [name.decode("latin-1") if isinstance(name, bytes) else str(name) for name in names]
 
 
-def _arrays(file: File) -> dict[str, Array]:
-    """The arrays that a motion needs, and an empty one in place of each other."""
+def read_arrays(file: File, keys: Collection[str], max_bytes: int) -> dict[str, Array]:
+    """An NPZ's arrays that are named in `keys`, and an empty one in place of each other."""
     arrays = {}
     key = "contents"
     try:
-        with open_zip(file, MAX_MOTION_BYTES) as archive:
+        with open_zip(file, max_bytes) as archive:
             for member in archive.infolist():
                 key = member.filename.removesuffix(".npy")
                 with archive.open(member) as stream:
-                    needed = key in _KEYS
+                    needed = key in keys
                     arrays[key] = np.lib.format.read_array(stream) if needed else np.empty(0)
     except Exception as error:  # zip, zlib and numpy's header parser each have their own
         pickled = "allow_pickle" in str(error)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import io
-import zipfile
 from pathlib import Path
 
 import numpy as np
 
 from rlrun.errors import bad_input
-from rlrun.files import MEGABYTE, open_zip, read_file
+from rlrun.files import MEGABYTE, read_file
+from rlrun.motions.npz import read_arrays
 from rlrun.policy.comparison import action_names, describe, observation_names
-from rlrun.policy.policy import Policy
+from rlrun.policy.policy import QUAT_TOLERANCE, Policy
 from rlrun.robots.robot import all_joints
 from rlrun.robots.state import Array, RobotState
 
@@ -24,17 +23,9 @@ _FIX = "record the trace as docs/exports.md shows"
 
 def read_trace(path: Path, policy: Policy) -> dict[str, Array]:
     """One row per step in every array, with per-joint ones in the robot's order."""
-    source = read_file(path, MAX_TRACE_BYTES)
-    try:
-        open_zip(source, MAX_TRACE_BYTES).close()
-        with np.load(io.BytesIO(source.data), allow_pickle=False) as file:
-            trace = {
-                k: np.asarray(file[k], float) for k in file if k in (*_WIDTHS, *_BY_JOINT, *OUTPUTS)
-            }
-    except (EOFError, MemoryError, ValueError, zipfile.BadZipFile) as error:
-        raise bad_input(
-            path, "contents", found=str(error), expected="an NPZ of numbers", fix=_FIX
-        ) from None
+    keys = (*_WIDTHS, *_BY_JOINT, *OUTPUTS)
+    arrays = read_arrays(read_file(path, MAX_TRACE_BYTES), keys, MAX_TRACE_BYTES)
+    trace = {key: _numbers(path, key, arrays.pop(key)) for key in keys if key in arrays}
     needs = policy.spec.needs
     required = ["q", "dq", "quat", "gyro", *(needs & _WIDTHS.keys())]
     if policy.spec.takes_velocity:
@@ -62,7 +53,20 @@ def read_trace(path: Path, policy: Policy) -> dict[str, Array]:
             expected = f"{steps or 'some'} rows of {width or 'some'} values"
             raise bad_input(path, key, found=f"shape {values.shape}", expected=expected, fix=_FIX)
         trace[key] = values
+        if key not in OUTPUTS and (bad := np.flatnonzero(~np.isfinite(values).all(axis=1))).size:
+            found = f"a NaN or an infinity at step {bad[0]}"
+            raise bad_input(path, key, found=found, expected="finite numbers", fix=_FIX)
+    lengths = np.linalg.norm(trace["quat"], axis=1)
+    if (bad := np.flatnonzero(abs(lengths - 1) > QUAT_TOLERANCE)).size:
+        found = f"a length of {lengths[bad[0]]:.3g} at step {bad[0]}"
+        raise bad_input(path, "quat", found=found, expected="unit quaternions, wxyz", fix=_FIX)
     return trace
+
+
+def _numbers(path: Path, key: str, values: Array) -> Array:
+    if values.dtype.kind not in "biuf":
+        raise bad_input(path, key, found=str(values.dtype), expected="numbers", fix=_FIX)
+    return values.astype(float, copy=False)
 
 
 def first_difference(policy: Policy, trace: dict[str, Array], tolerance: float) -> str | None:

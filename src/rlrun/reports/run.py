@@ -12,8 +12,8 @@ from rlrun.recording.reader import Batch, Recording
 from rlrun.reports import plots
 from rlrun.reports.page import Page
 from rlrun.robots import rotations
+from rlrun.robots.robot import short_name
 from rlrun.robots.state import Array
-from rlrun.validation.findings import short_name
 
 MAX_SAMPLES = 4000  # a longer run is thinned; peaks and percentiles are still taken from every tick
 MAX_MESSAGES = 500

@@ -10,9 +10,9 @@ import numpy as np
 from rlrun.reports import plots, summary
 from rlrun.reports.page import Page
 from rlrun.robots import rotations
+from rlrun.robots.robot import short_name
 from rlrun.robots.state import Array
 from rlrun.validation.evidence import SLIPPING, estimate_errors
-from rlrun.validation.findings import short_name
 from rlrun.validation.measures import joint_errors, velocities
 from rlrun.validation.result import Result
 from rlrun.validation.rules import AXES, Run
@@ -49,9 +49,9 @@ def write_report(path: Path, result: Result, verdict: Verdict | None) -> None:
                 page.code("\n".join(diff))
     if verdict:
         shown = next((r for r in verdict.runs if not r.trace.ending.completed), verdict.runs[0])
-        _runs(page, result, verdict.subject, shown)
+        _runs(page, result, verdict.policy, shown)
         if result["score"] and shown.measures:
-            _tracking(page, result, verdict.subject, shown.trace)
+            _tracking(page, result, verdict.policy, shown.trace)
         if result["margins"]:
             _margins(page, result["margins"])
         if result["score"]:

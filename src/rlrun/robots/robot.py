@@ -121,3 +121,8 @@ def pick(values: Array, names: Sequence[str], wanted: Sequence[str], absent: Any
         if name in names:
             picked[..., place] = values[..., names.index(name)]
     return picked
+
+
+def short_name(joint: str) -> str:
+    """A joint's name without "_joint"."""
+    return joint.removesuffix("_joint")

@@ -69,7 +69,8 @@ def choose(
         found, expected = repr(skills), "a list of paths, or a mapping from names to paths"
         raise bad_input("Session", "skills", found=found, expected=expected, fix="correct it")
     named = skills if isinstance(skills, Mapping) else None
-    own_walker, own = _read({LOCOMOTION: locomotion, "skills": named}, "Session", Path())
+    given = {"skills": named} | ({} if locomotion is None else {LOCOMOTION: locomotion})
+    own_walker, own = _read(given, "Session", Path())
     if skills is not None:
         chosen = (chosen or []) + (own if own is not None else [Choice(Path(p)) for p in skills])
     walker = own_walker or walker
@@ -87,6 +88,9 @@ def _read(
         raise bad_input(
             origin, "format_version", found=found, expected=expected, fix="upgrade rlrun"
         )
+    if data.get(LOCOMOTION, "") is None:  # else the bundled walker would run in its place
+        fix = "name the walker, or delete the line"
+        raise bad_input(origin, LOCOMOTION, found="no value", expected=_SHAPE, fix=fix)
     try:
         table = _Table.model_validate(data)
     except ValidationError as error:

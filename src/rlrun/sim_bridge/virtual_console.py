@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from rlrun.errors import nearest
+from rlrun.robots.robot import short_name
 from rlrun.robots.unitree.remote import BUTTONS
 from rlrun.runtime.pacing import Pacer
 from rlrun.sim_bridge.virtual_faults import FAULTS
@@ -115,10 +116,8 @@ class Console:
         return None
 
     def _joint(self, name: str) -> int:
-        names = [
-            each.removesuffix("_joint") for each in self._robot.simulator.scene.robot.joint_names
-        ]
-        name = name.removesuffix("_joint")
+        names = [short_name(each) for each in self._robot.simulator.scene.robot.joint_names]
+        name = short_name(name)
         if name not in names:
             raise ValueError(f"did you mean {nearest(name, names)}?")
         return names.index(name)

@@ -11,9 +11,9 @@ from rlrun.exports.motion import PlayedMotion
 from rlrun.exports.resolve import Export
 from rlrun.robots import g1, rotations
 from rlrun.robots.kinematics import link_poses
-from rlrun.robots.robot import load_robot, mirror, named
+from rlrun.robots.robot import load_robot, mirror, named, short_name
 from rlrun.robots.state import Array
-from rlrun.validation.findings import Finding, short_name
+from rlrun.validation.findings import Finding
 
 PERIOD = 0.02  # s
 TORQUE_SHARE = 0.25  # of a motor's limit, that an action of 1 asks for where scales go by joint

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 # The rules that a sound export may break, and that can therefore be waived. Each maps to the kind
 # of mistake that most often breaks it.
-CONVENTIONS = {
+WAIVABLE_RULES = {
     "pose_symmetry": "default_pose",
     "straight_knees": "default_pose",
     "flat_feet": "default_pose",
@@ -39,11 +39,6 @@ class Finding:
 
     rule: str
     text: str
-
-
-def short_name(joint: str) -> str:
-    """A joint's name without "_joint"."""
-    return joint.removesuffix("_joint")
 
 
 def term_name(term: str) -> str:

@@ -22,7 +22,7 @@ from rlrun.exports.resolve import Export
 from rlrun.exports.write import native_files
 from rlrun.files import cache_dir
 from rlrun.fsm.skills import Skills
-from rlrun.validation.findings import CONVENTIONS
+from rlrun.validation.findings import WAIVABLE_RULES
 from rlrun.validation.trials import PolicyUnderTest, bundled_walker, cached_scene
 from rlrun.validation.verdict import Validator, Verdict
 from rlrun.validation.workers import Workers
@@ -74,8 +74,8 @@ def require_pass(skills: Skills, say: Callable[[str], None], locked: tuple[str, 
 
 def remember(verdict: Verdict) -> None:
     """Cache a verdict that was reached on rlrun's own model. Waivers hold for any walker."""
-    pass_key = _pass_key(verdict.subject)
-    waiver_key = _waiver_key(verdict.subject.spec)
+    pass_key = _pass_key(verdict.policy)
+    waiver_key = _waiver_key(verdict.policy.spec)
     with suppress(OSError):  # without a cache, the gate runs the verdict every time
         if verdict.passed:
             for key in filter(None, (pass_key, waiver_key)):
@@ -83,7 +83,7 @@ def remember(verdict: Verdict) -> None:
             return
         if pass_key:
             _record_path(pass_key).unlink(missing_ok=True)
-        if any(found.rule in CONVENTIONS for found in verdict.broken):  # no longer waived
+        if any(found.rule in WAIVABLE_RULES for found in verdict.broken):  # no longer waived
             _record_path(waiver_key).unlink(missing_ok=True)
 
 
@@ -118,13 +118,13 @@ def _record_path(key: list[object]) -> Path:
 def _read_record(key: list[object]) -> _PassRecord | None:
     with suppress(OSError, ValueError):
         record = _PassRecord.model_validate_json(_record_path(key).read_bytes())
-        if set(record.waived) <= CONVENTIONS.keys():
+        if set(record.waived) <= WAIVABLE_RULES.keys():
             return record
     return None
 
 
 def _refusal(name: str, verdict: Verdict) -> Refused:
-    policy = verdict.subject
+    policy = verdict.policy
     words = ["rlrun", "validate", policy.spec.draft.file, "--robot", policy.robot.name]
     if policy.walker and policy.walker.draft.file != bundled_walker(policy.robot).draft.file:
         words += ["--locomotion", policy.walker.draft.file]
@@ -133,6 +133,6 @@ def _refusal(name: str, verdict: Verdict) -> Refused:
         command += " --set ..."
     broken = "".join(f"\n  {found.rule}: {found.text}" for found in verdict.broken)
     fix = f"`{command}` looks for the cause"
-    if all(found.rule in CONVENTIONS for found in verdict.broken):
+    if all(found.rule in WAIVABLE_RULES for found in verdict.broken):
         fix += "; a pass with its --waive RULE counts here too"
     return Refused(f"{name} fails validation{broken}\n  next: {fix}", fix=fix)

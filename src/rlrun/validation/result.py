@@ -16,7 +16,7 @@ from rlrun.exports.resolve import build_spec
 from rlrun.robots import rotations
 from rlrun.runtime.guards import Cause
 from rlrun.validation import evidence, rules
-from rlrun.validation.findings import CONVENTIONS
+from rlrun.validation.findings import WAIVABLE_RULES
 from rlrun.validation.gate import file_hashes
 from rlrun.validation.measures import joint_errors, rms, tracked_joints
 from rlrun.validation.rules import Run
@@ -64,14 +64,14 @@ def ranked(results: Sequence[Result]) -> list[Result]:
 
 
 def _verdict(verdict: Verdict) -> Result:
-    policy = verdict.subject
+    policy = verdict.policy
     spec = policy.spec
     model = policy.scene.model
     walker = policy.walker
     return {
         "name": spec.name,
         "robot": policy.robot.name,
-        "broken": [asdict(f) | {"waivable": f.rule in CONVENTIONS} for f in verdict.broken],
+        "broken": [asdict(f) | {"waivable": f.rule in WAIVABLE_RULES} for f in verdict.broken],
         "waived": [asdict(found) for found in verdict.waived],
         "warnings": [asdict(found) for found in verdict.warnings],
         "export": {
@@ -123,7 +123,7 @@ def _run(policy: PolicyUnderTest, run: Run) -> Result:
 
 
 def _evidence(verdict: Verdict) -> Result:
-    policy = verdict.subject
+    policy = verdict.policy
     runs = [each for each in verdict.runs if each.measures]
     if not runs:
         return {"score": None, "estimator": None}

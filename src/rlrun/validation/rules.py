@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlrun.robots.robot import named
-from rlrun.validation.findings import Finding, short_name
+from rlrun.robots.robot import named, short_name
+from rlrun.validation.findings import Finding
 from rlrun.validation.measures import Measures, Segment, Tracking, clipped
 from rlrun.validation.priors import clips_tightly
 from rlrun.validation.trace import Ending, Phase, Trace

@@ -33,7 +33,7 @@ class Validator:
     """How to judge. The verdict does not depend on `workers`."""
 
     workers: Workers
-    waived: Collection[str] = ()  # of CONVENTIONS
+    waived: Collection[str] = ()  # of WAIVABLE_RULES
     seed: int = 0
     true_state: bool = False
 
@@ -78,7 +78,7 @@ class Validator:
 class Verdict:
     """The runs of a policy, with its broken rules, waived rules and warnings."""
 
-    subject: PolicyUnderTest
+    policy: PolicyUnderTest
     runs: list[Run]
     broken: list[Finding]
     waived: list[Finding]

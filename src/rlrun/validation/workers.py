@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _work: tuple[Callable[[Any], Any], Sequence[Any]]  # set in a worker only
 
 
@@ -53,8 +54,8 @@ class Workers:
 
 
 def _submit(pool: ProcessPoolExecutor, count: int) -> Iterator[Any]:
-    """Start the jobs. Python drops a Ctrl-C during a fork, so it is blocked until then."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    """Start the jobs. Python drops a signal during a fork, so they are blocked until then."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
     try:
         return pool.map(_run, range(count))
     finally:
@@ -65,7 +66,9 @@ def _init_worker(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
     global _work
     _work = function, items
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
 

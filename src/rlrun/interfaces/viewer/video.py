@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
@@ -78,9 +79,14 @@ class Video:
         return self
 
     def __exit__(self, interruption: type[BaseException] | None, *_: object) -> None:
-        if interruption:  # a part would pass for the whole
-            self._frames = 0
-        self.close()
+        if not interruption:
+            return self.close()
+        # A part would pass for the whole, so the frames that wait are not drawn.
+        with suppress(_Discard), self._output:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.process.pid, signal.SIGKILL)  # ffmpeg too
+            self._process.finish()
+            raise _Discard
 
 
 class _Discard(Exception):

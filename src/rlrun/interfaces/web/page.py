@@ -14,6 +14,7 @@ import viser
 from rlrun.child import Message, Parent
 from rlrun.interfaces.web.figure import Figure
 from rlrun.interfaces.web.server import PrivateServer
+from rlrun.robots.robot import short_name
 
 _DRAW_EVERY_S = 0.04
 _PANEL_EVERY = 4  # drawings
@@ -136,7 +137,7 @@ class Page:
             return [] if self._settings["hardware"] else [_line("temperatures: not simulated")]
         casing, winding = self._settings["warm"]
         motors = [
-            (max(pair[0] - casing, pair[1] - winding), joint.removesuffix("_joint"), pair)
+            (max(pair[0] - casing, pair[1] - winding), short_name(joint), pair)
             for joint, pair in zip(
                 self._settings["joints"], self._health["temperature"], strict=True
             )

@@ -16,7 +16,7 @@ from rlrun.validation import rules
 from rlrun.validation.diagnosis.diff import settings_diff
 from rlrun.validation.diagnosis.input_repairs import WIDTH_KINDS, load_repairs
 from rlrun.validation.diagnosis.search import Search
-from rlrun.validation.findings import CONVENTIONS
+from rlrun.validation.findings import WAIVABLE_RULES
 from rlrun.validation.measures import measure
 from rlrun.validation.priors import unusual_count
 from rlrun.validation.rollout import quick_rollout
@@ -69,8 +69,8 @@ def diagnose_load(
 
 def diagnose(verdict: Verdict, environment: Environment, validator: Validator) -> Diagnosis:
     """Why a verdict failed: first the circumstances of the runs, then repairs of the settings."""
-    policy = verdict.subject
-    suspected = any(found.rule in CONVENTIONS for found in verdict.broken)
+    policy = verdict.policy
+    suspected = any(found.rule in WAIVABLE_RULES for found in verdict.broken)
     outside = [] if suspected else list(_circumstances(verdict, environment, validator))
     on_truth = None
     if policy.spec.needs_estimate and not suspected:
@@ -89,7 +89,7 @@ def diagnose(verdict: Verdict, environment: Environment, validator: Validator) -
     if not search.verdict:
         causes += hand_over
         for found in verdict.broken:
-            kind = CONVENTIONS.get(found.rule)
+            kind = WAIVABLE_RULES.get(found.rule)
             if kind and kind not in (cause.kind for cause in causes):
                 causes.append(Cause(kind, f"check against training: {found.text}", verified=False))
     return Diagnosis(causes, search.verdict, search.tried, on_truth)
@@ -100,7 +100,7 @@ def _is_tuning(failed: Verdict, repaired: Verdict) -> bool:
     return (
         {found.rule for found in failed.broken} <= {"fall", "chatter"}
         and 2 * sum(run.trace.ending.completed for run in failed.runs) >= len(failed.runs)
-        and unusual_count(repaired.subject.spec) > unusual_count(failed.subject.spec) - 0.1
+        and unusual_count(repaired.policy.spec) > unusual_count(failed.policy.spec) - 0.1
     )
 
 
@@ -121,7 +121,7 @@ def _circumstances(
     verdict: Verdict, environment: Environment, validator: Validator
 ) -> Iterator[Cause]:
     """A cause outside the export, shown by a pass with that one thing changed."""
-    policy = verdict.subject
+    policy = verdict.policy
     spec = policy.spec
 
     def passes(other: PolicyUnderTest, true_state: bool = False) -> bool:
@@ -149,7 +149,7 @@ def _circumstances(
 
 
 def _hand_over(verdict: Verdict, validator: Validator) -> Iterator[Cause]:
-    policy = verdict.subject
+    policy = verdict.policy
     broken = {found.rule for found in verdict.broken}
     endings = [run.trace.ending for run in verdict.runs if not run.trace.ending.completed]
     if broken == {"hand_back"}:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.exports.raw import RawSettings
-from rlrun.robots.robot import all_joints
-from rlrun.validation.findings import short_name, term_name
+from rlrun.robots.robot import all_joints, short_name
+from rlrun.validation.findings import term_name
 
 MAX_NAMED = 6  # up to this many changed joints are named one by one
 
