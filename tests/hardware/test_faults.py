@@ -8,7 +8,7 @@ import time
 
 import pytest
 from commands import rlrun
-from hardware.rig import Run, paused, running, soon
+from hardware.rig import Robot, Run, paused, running, soon
 
 # The promise is 100 ms, which benchmarks/faults.py holds every case to. A loaded test machine can
 # itself pause for longer, so single cases get some slack. All of it is short of the 300 ms timeout.
@@ -131,7 +131,7 @@ def test_after_a_rival_or_a_restart_nothing_is_stiff_until_the_takeover_passes_a
     run.reach("get_up")
 
     began = robot.do("restart 0.5")
-    run.log.until("FAULT")
+    run.log.until("FAULT: the robot has restarted")
     run.log.until("WILL GO LIMP")  # in spite of --yes: the built-in controller is back
     robot.press("A")
     run.log.until("get_up refused: the robot has restarted")
@@ -140,3 +140,24 @@ def test_after_a_rival_or_a_restart_nothing_is_stiff_until_the_takeover_passes_a
     run.log.until("in control again")
     run.reach("locomotion")
     assert run.finish(signal.SIGINT)[0] == 1
+
+
+def test_a_stop_declines_the_takeover_after_a_restart(robot, tmp_path):
+    run = start(robot, tmp_path)
+    robot.do("restart 0.5")
+    run.log.until("WILL GO LIMP")
+    robot.process.stdin.write(b"press start 0.1\nwait 0.1\npress L2+B 1\n")
+    assert run.finish()[0] == 1 and "cancelled" in run.log.everything()
+    assert sum("controller released" in line for line in robot.log.seen) == 1
+
+
+def test_a_second_virtual_robot_and_its_battery_are_ignored(robot, tmp_path):
+    run = start(robot, tmp_path).reach("locomotion")
+    stranger = Robot(robot.net)
+    began = stranger.do("battery 5")
+    stranger.log.until("stays silent")
+    run.log.until("they are ignored")
+    robot.do("wait 0.5")
+    robot.press("R1+down")
+    run.log.until("→ dance")
+    assert robot.commands_since(began) == []

@@ -190,7 +190,7 @@ def test_a_second_publisher_is_ignored_and_cannot_hide_the_robots_silence(heard)
 def test_a_restart_is_latched_until_the_robot_is_adopted_again(heard, publisher):
     heard.tick = 0
     assert "restarted" in heard.run(1, (publisher,))[-1][1]
-    heard.link.adopt()
+    heard.link.reset()
     assert heard.run(0.1, (publisher,))[-1] == (0, None)
 
 

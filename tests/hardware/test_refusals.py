@@ -87,7 +87,7 @@ def test_the_remotes_stop_cancels_a_takeover_that_has_been_confirmed(robot, tmp_
     run.log.until("WILL GO LIMP")
     robot.process.stdin.write(b"press start 0.1\nwait 0.1\npress L2+B 1\n")
     assert run.finish()[0] == 2 and "cancelled" in run.log.everything()
-    assert set(robot.commands_since(0)) <= {"damping", "none"}
+    assert robot.commands_since(0) == [] and not released(robot)
 
 
 @pytest.mark.parametrize("way_out", ["stop", "rival", signal.SIGINT, signal.SIGKILL])
@@ -103,6 +103,17 @@ def test_every_way_out_after_the_release_damps(robot, tmp_path, way_out):
     robot.sees("damping")
     if run.finish()[0] == 2:  # else a loaded machine got in control first
         assert "the robot was left damped" in run.log.everything()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_exit_during_a_slow_release_damps_until_it_has_happened(robot, tmp_path, number):
+    robot.do("fault slow")
+    run = Run(robot, tmp_path, "--yes")
+    robot.log.until("is stopping")
+    os.kill(run.pid, number)
+    robot.log.until("controller released")
+    robot.sees("damping")
+    robot.sees("none")
 
 
 def test_a_slow_release_is_waited_for_and_the_controller_is_handed_back(robot, tmp_path):

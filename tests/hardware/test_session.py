@@ -14,7 +14,9 @@ from hardware.rig import PATIENCE, Lines, children, running, soon
 SQUARE = Path(__file__).parents[2] / "examples/square.py"
 # Its threads hog the interpreter. It evaluates each line that it is sent, and prints the result.
 PROGRAM = """
-import logging, sys, threading, rlrun
+import collections, logging, signal, sys, threading, rlrun
+
+Velocity = collections.namedtuple("Velocity", "vx vy wz")
 
 def spin():
     while True:
@@ -112,7 +114,7 @@ def test_a_program_that_dies_in_mid_walk_leaves_the_robot_standing_and_stoppable
 def test_a_silent_program_lapses_and_a_person_overrules_it(robot, program):
     program.stand()
     assert program.do("run.reading.q.shape, run.state") == "gave ((29,), 'locomotion')"
-    program.do("run.command(velocity=(0.5, 0, 0)), run.wait(1.5)")
+    program.do("run.command(velocity=Velocity(0.5, 0, 0)), run.wait(1.5)")
     assert stands_still(robot) and robot.where()[0][0] > 0.4
 
     robot.do("sticks -1 0 0")
@@ -132,6 +134,30 @@ def test_a_silent_program_lapses_and_a_person_overrules_it(robot, program):
     program.process.stdin.close()
     assert "'get_up', 'passive'], fault='left_knee" in program.log.until("left ")
     assert program.process.wait(PATIENCE) == 0 and not running(program.supervisor)
+
+
+def test_a_signal_handler_can_stop_the_robot_in_the_middle_of_a_call(robot, program):
+    program.do("signal.signal(signal.SIGINT, lambda *_: run.request('stop'))")
+    program.do("run.request('get_up')")
+    robot.sees("posture")
+    program.send("print('polling'), any(run.state == 'passive' for _ in iter(int, 1))")
+    program.log.until("polling")
+    program.process.send_signal(signal.SIGINT)
+    robot.sees("damping")
+    assert program.answer() == "gave (None, True)"
+
+
+def test_the_start_that_confirms_a_second_takeover_does_not_let_the_program_go_on(robot, program):
+    robot.do("restart 0.5")
+    program.send("run.wait(4)")
+    program.log.until("WILL GO LIMP")
+    robot.press("start")
+    robot.log.until("controller released")
+    program.answer()
+    program.do("run.wait(2)")
+    assert "press Start" in program.do("run.request('get_up')")
+    robot.press("start")
+    soon(lambda: program.do("run.request('get_up')") == "gave None")
 
 
 def test_the_example_passes_the_gate_and_waits_for_a_person_three_times(robot):

@@ -1,5 +1,7 @@
 """`rlrun.Policy` as a user's program calls it."""
 
+import copy
+import dataclasses
 import shutil
 
 import made_exports as made
@@ -76,6 +78,17 @@ def forward_speed(step):
 def test_what_a_users_term_reads_is_found_at_load(tmp_path, term, needs):
     rlrun.observation_term("mine")(term)
     assert observing(tmp_path, 1, "mine").spec.needs == needs
+
+
+def test_a_users_term_may_copy_the_state_and_do_without_an_estimate(tmp_path):
+    @rlrun.observation_term("mine")
+    def mine(step):
+        step.memory["before"] = copy.deepcopy(dataclasses.replace(step.state))
+        return [7 if step.state.lin_vel is None else step.state.lin_vel[0]]
+
+    policy = observing(tmp_path, 1, "mine")
+    policy.step(rlrun.RobotState(ROBOT.default_dof_pos, np.zeros(23), [1, 0, 0, 0], [0, 0, 0]))
+    assert policy.observation == [7]
 
 
 def test_a_misspelt_need_and_a_built_in_name_are_refused():

@@ -129,12 +129,25 @@ def test_a_flag_that_was_there_from_the_first_tick_is_not_forgiven():
     assert is_damping(bench.run(0.1, Event.GET_UP)) and "motor disconnected" in bench.fault
 
 
-def test_a_host_timeout_counts_only_once_commands_have_cleared_it():
+def test_a_host_timeout_that_outlasts_get_up_bars_locomotion():
     bench = flagged(Bench(), LEG, 0x40000000)
     bench.run(0.1)
-    assert bench.reach("locomotion").fault is None
-    healthy(bench).tick()
+    bench.run(2.1, Event.GET_UP)
+    bench.tick(Event.LOCOMOTION)
+    assert (bench.machine.state, bench.fault) == ("get_up", None) and "host timeout" in bench.said()
+    healthy(bench).tick(Event.LOCOMOTION)
+    assert bench.machine.state == "locomotion"
     assert is_damping(flagged(bench, LEG, 0x40000000).run(0.055))
+
+
+def test_a_motor_that_switches_off_under_a_policy_makes_the_robot_stand():
+    bench = healthy(Bench()).reach("dance")
+    bench.state.motor_enabled = np.arange(bench.robot.joints) != ARM
+    bench.run(0.05)
+    assert bench.machine.state == "dance"
+    bench.run(0.1)
+    assert (bench.machine.state, bench.fault) == ("locomotion", None)
+    assert f"{bench.robot.joint_names[ARM]} has switched off" in bench.said()
 
 
 def test_a_low_battery_lets_a_skill_finish_and_the_robot_walk_but_starts_no_skill():

@@ -1,6 +1,7 @@
 """A program that drives the simulator through `Session`."""
 
 import json
+import signal
 import subprocess
 import sys
 import threading
@@ -48,7 +49,7 @@ def test_calls_give_the_same_run_as_a_script_on_the_command_line(tmp_path):
     assert run.outcome.states == json.loads((tmp_path / "json").read_text())["states"]
     assert (run.state, run.fault) == ("passive", None)
     calls, lines = recorded(tmp_path / "calls"), recorded(tmp_path / "lines")
-    assert np.count_nonzero(calls["velocity"][:, 0]) == 600
+    assert np.count_nonzero(calls["velocity"][:, 0]) == 600 + 201  # until the dance begins
     assert calls["root_pos"][-1] == pytest.approx(lines["root_pos"][-1], abs=0.05)
     assert np.linalg.norm(calls["root_pos"][-1, :2]) > 1.2
     assert "agree" in command_line("replay", tmp_path / "calls")
@@ -107,6 +108,9 @@ def test_what_the_state_does_not_allow_is_refused():
         ({"skills": "dance"}, "a list of paths"),
         ({"skills": {"kick": "nowhere"}}, "nowhere"),
         ({"locomotion": STARTER("dance")}, "balance for ever"),
+        ({"skills": [{"path": "a"}]}, "a list of paths"),
+        ({"overrides": ["a=1"]}, "a mapping"),
+        ({"ros": False}, "a Python"),
         ({"max_speed": 0}, "above 0"),
         ({"record": __file__}, "test_sim.py"),
     ],
@@ -152,6 +156,47 @@ def test_another_thread_can_stop_it_in_the_middle_of_a_wait():
         waiting.join()
 
 
+def test_a_refused_request_leaves_the_command_in_force(tmp_path):
+    with rlrun.Session("g1_23", QUICK, record=tmp_path / "run") as run:
+        stand(run)
+        run.command(velocity=(0.5, 0, 0))
+        with pytest.raises(rlrun.Refused):
+            run.request("get_up")
+        run.wait(1)
+    assert recorded(tmp_path / "run")["velocity"][-204:, 0].all()
+
+
+@pytest.mark.parametrize("rate", [30, 60, 80, 1000])
+def test_short_waits_add_up(rate):
+    with rlrun.Session("g1_23", QUICK) as run:
+        for _ in range(rate):
+            run.wait(1 / rate)
+    assert run.outcome.sim_time_s == 1
+
+
+def test_the_waits_of_several_threads_overlap():
+    with rlrun.Session("g1_23", rlrun.Sim(headless=True)) as run:
+        threads = [threading.Thread(target=run.wait, args=(1,)) for _ in range(3)]
+        for step in (threading.Thread.start, threading.Thread.join):
+            list(map(step, threads))
+    assert run.outcome.sim_time_s < 2.5
+
+
+def test_a_signal_handler_can_stop_it():
+    with rlrun.Session("g1_23", QUICK) as run:
+        stand(run)
+        before = signal.signal(signal.SIGALRM, lambda *_: run.request("stop"))
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        run.wait(30)
+        signal.signal(signal.SIGALRM, before)
+        assert (run.state, run.fault) == ("passive", None)
+
+
+def test_a_word_is_not_taken_for_true():
+    with pytest.raises(rlrun.InputError, match="True or False"):
+        rlrun.Real(skip_validation="no")
+
+
 def test_named_commands_reach_the_policy_and_are_recorded_and_replayed(tmp_path):
     """`frame` is as wide as a streamed frame: a root's position and orientation, and the joints."""
     network(tmp_path / "made.onnx", {"obs": 31}, 23)
@@ -184,7 +229,7 @@ def test_named_commands_reach_the_policy_and_are_recorded_and_replayed(tmp_path)
 
 PROCESS = """
 import gc, logging, os, signal, sys, threading, warnings
-import mujoco, numpy, onnxruntime
+import mujoco, numpy
 
 def process():
     return (
@@ -210,5 +255,7 @@ assert process() == before
 
 @pytest.mark.skipif(sys.platform != "linux", reason="looks at the scheduler")
 def test_it_changes_nothing_in_the_process_and_prints_and_leaves_nothing(tmp_path):
-    done = subprocess.run([sys.executable, "-c", PROCESS], capture_output=True, cwd=tmp_path)
+    env = {"HOME": str(tmp_path), "PYTHONPATH": str(Path(rlrun.__file__).parents[1])}
+    command = [sys.executable, "-c", PROCESS]
+    done = subprocess.run(command, capture_output=True, cwd=tmp_path, env=env)
     assert (done.stderr, done.stdout, list(tmp_path.iterdir())) == (b"", b"", [])

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import argparse
 
-from rlrun.cli.options import positive, whole
+from rlrun.cli.options import natural, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--interface", metavar="IFACE", help="default: the one on 192.168.123.x")
-    add("--domain", type=whole, default=0, metavar="N", help="of DDS (default 0)")
+    add("--domain", type=natural, default=0, metavar="N", help="of DDS (default 0)")
     add("--seconds", type=positive, default=2.0, help="to listen, and to time (default 2)")
 
 

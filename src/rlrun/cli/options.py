@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rlrun.errors import bad_input
-from rlrun.outputs import check_ending, check_new
 
 if TYPE_CHECKING:
     from rlrun.exports.resolve import Export
@@ -23,7 +22,7 @@ def positive(text: str) -> float:
     return float(text)
 
 
-def whole(text: str) -> int:
+def natural(text: str) -> int:
     """An argument type: an integer from 0."""
     if int(text) < 0:
         raise argparse.ArgumentTypeError(f"{text} is negative")
@@ -92,10 +91,9 @@ def export_options(args: argparse.Namespace) -> dict[str, Any]:
 def check_video(path: Path | None) -> None:
     """Refuse a bad --video now, and not when its first frame is ready."""
     if path:
-        from rlrun.interfaces.viewer.video import ENCODINGS
+        from rlrun.interfaces.viewer.video import check_target
 
-        check_new(path, "--video")
-        check_ending(path, ENCODINGS)
+        check_target(path)
 
 
 def tell_notes(name: str, notes: list[str]) -> None:

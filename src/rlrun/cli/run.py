@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from rlrun.cli.options import add_export_options, check_video, export_options, positive, whole
+from rlrun.cli.options import add_export_options, check_video, export_options, natural, positive
 from rlrun.errors import bad_input
 from rlrun.robots import ROBOTS
 
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     player.add_argument("--script", type=Path, metavar="FILE", help="play these requests and exit")
     add("--max-speed", type=positive, default=math.inf, metavar="M/S", help="caps every source")
     add("--viewer", choices=["window", "web"], help="default: a window, in simulation")
-    add("--port", type=whole, default=8080, help="of the web viewer on 127.0.0.1 (default 8080)")
+    add("--port", type=natural, default=8080, help="of the web viewer on 127.0.0.1 (default 8080)")
     add(
         "--ros",
         nargs="?",
@@ -61,13 +61,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("simulation").add_argument
     add("--headless", action="store_true", help="open no window")
     add("--fast", action="store_true", help="do not keep to real time")
-    add("--seed", type=whole, metavar="N", help="decides the starting heading (default 0)")
+    add("--seed", type=natural, metavar="N", help="decides the starting heading (default 0)")
     add("--scene", type=Path, metavar="FILE.xml", help="your own MJCF of the robot and its world")
     add("--video", type=Path, metavar="FILE", help="write an .mp4 or .gif")
 
     add = parser.add_argument_group("hardware").add_argument
     add("--interface", metavar="IFACE", help="default: the one on 192.168.123.x")
-    add("--domain", type=whole, metavar="N", help="of DDS (default 0)")
+    add("--domain", type=natural, metavar="N", help="of DDS (default 0)")
     add(
         "--state-timeout",
         type=positive,
@@ -76,7 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--mode-machine",
-        type=whole,
+        type=natural,
         metavar="N",
         help="vouch for a variant that rlrun does not know",
     )

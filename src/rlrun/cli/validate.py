@@ -15,8 +15,8 @@ from rlrun import outputs
 from rlrun.cli.options import (
     add_export_options,
     export_options,
+    natural,
     tell_notes,
-    whole,
 )
 from rlrun.errors import InputError, bad_input, nearest
 from rlrun.outputs import write_json
@@ -42,8 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--locomotion", type=Path, metavar="PATH", help="the walker that a skill hands over with")
     add("--scene", type=Path, metavar="FILE.xml", help="your own MJCF of the robot and its world")
-    add("--seed", type=whole, default=0, metavar="N", help="other headings and noise (default 0)")
-    add("--jobs", type=whole, default=0, metavar="N", help="processes (default: one a core)")
+    add("--seed", type=natural, default=0, metavar="N", help="other headings and noise (default 0)")
+    add("--jobs", type=natural, default=0, metavar="N", help="processes (default: one a core)")
     add_export_options(parser)
 
 

@@ -7,7 +7,7 @@ import time
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING
 
-from rlrun.cli.options import whole
+from rlrun.cli.options import natural
 from rlrun.robots import ROBOTS, g1
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     add = parser.add_argument
     add("--robot", choices=ROBOTS, default=g1.FULL, help=f"default: {g1.FULL}")
-    add("--domain", type=whole, default=0, metavar="N", help="of DDS (default 0)")
+    add("--domain", type=natural, default=0, metavar="N", help="of DDS (default 0)")
     rates = (200, 500, 1000, 1045)
     add(
         "--rate", type=int, choices=rates, default=500, help="of states (default 500; a G1's: 1045)"

@@ -108,7 +108,7 @@ class Program(Sequencer):
             self._overrule(f"there was a fault: {faults[0].text}")
         elif others & _OVERRULING and Event.QUIT not in others:
             self._overrule("the operator has taken over")
-        elif self._overruled and Event.CONFIRM in others:
+        elif self._overruled and _confirmed(records):
             self._overruled = None
             self._io.say("the program may go on", urgent=True)
 
@@ -152,3 +152,8 @@ class Program(Sequencer):
             self._steps = None
             self._refusal = reason
         self.close()
+
+
+def _confirmed(records: Array) -> bool:
+    """While the link has a problem, Start answers the takeover's question and no other."""
+    return bool((records["events"][records["problem"] == b""] & Event.CONFIRM).any())

@@ -130,6 +130,7 @@ class Script(Sequencer):
             elif line.word in _EVENTS:
                 yield OperatorInput(_EVENTS[line.word])
             else:
+                self._held = self._input()
                 yield from self._request(PASSIVE if line.word == "stop" else line.word)
 
     def _until(self, state: str) -> Steps:

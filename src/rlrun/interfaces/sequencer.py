@@ -76,13 +76,12 @@ class Sequencer:
 
     def _request(self, state: str, event: Event | None = None) -> Steps:
         """Until the state has begun, and for get_up until it is done."""
-        self._held = self._input()
         if self._hardware:
             yield from self._ask_for_hands(state)
         self._notices.clear()
         already = self._io.states[-1] == state
         event = event or self._skills.requests[state]
-        yield self._input(event)
+        yield self._held._replace(events=event)
         end = self._now + PATIENCE_S
         while not (self._heard(Kind.ENTERED, state) or (already and not self._asked & event)):
             if refusal := self._heard(Kind.REFUSED, state):
@@ -92,6 +91,8 @@ class Sequencer:
             if self._now > end:
                 raise Refused(f"{state} did not begin within {PATIENCE_S:g} s")
             yield None
+        if not already:
+            self._held = self._input()
         if state == GET_UP:
             yield from self._finish_get_up(already)
 
@@ -119,7 +120,8 @@ class Sequencer:
             (LOCOMOTION, GET_DOWN),
         ):
             return
-        yield self._input()
+        self._held = self._input()
+        yield self._held
         self._from_others &= ~Event.CONFIRM  # an answer counts only after the question
         self._question = QUESTIONS[state]
         self._io.ask(self._question)

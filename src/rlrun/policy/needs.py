@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from types import CodeType
 from typing import Any
 
@@ -11,17 +11,15 @@ from rlrun.policy.commands import VELOCITY
 from rlrun.policy.terms import NEEDS, Term, TermContext
 
 
-class _Watched:
-    """Stands in for an object, and notes the name of every attribute that is read."""
+def _watched(record: Any, seen: set[str]) -> Any:
+    """A copy of a dataclass that notes the name of every attribute that is read."""
 
-    def __init__(self, target: object, seen: set[str]) -> None:
-        self._target = target
-        self._seen = seen
+    def read(self: object, name: str) -> Any:
+        seen.add(name)
+        return object.__getattribute__(self, name)
 
-    def __getattr__(self, name: str) -> Any:
-        self._seen.add(name)
-        value = getattr(self._target, name)
-        return _Watched(value, self._seen) if name == "state" else value
+    kind = type("Watched", (type(record),), {"__getattribute__": read})
+    return kind(**{field.name: getattr(record, field.name) for field in fields(record)})
 
 
 def inputs_read(term: Term, params: Mapping[str, Any], probe: TermContext) -> set[str]:
@@ -30,7 +28,8 @@ def inputs_read(term: Term, params: Mapping[str, Any], probe: TermContext) -> se
     The first finds what its helpers read, and the second what it reads only on later steps.
     """
     seen: set[str] = set()
-    term.function(_Watched(replace(probe, memory={}), seen), **params)
+    step = _watched(replace(probe, state=_watched(probe.state, seen), memory={}), seen)
+    term.function(step, **params)
     if code := getattr(term.function, "__code__", None):
         seen |= {VELOCITY, "lin_vel", "torso_pos"}.intersection(_names(code))
     return seen.intersection(NEEDS)

@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from rlrun.errors import InputError, bad_input
 from rlrun.files import File
 from rlrun.onnx_file import read_graph
 from rlrun.robots.state import Array
+
+# onnxruntime starts a telemetry thread, and writes files, unless this is set at its import.
+_quiet = {} if "ORT_DISABLE_TELEMETRY" in os.environ else {"ORT_DISABLE_TELEMETRY": "1"}
+os.environ.update(_quiet)
+import onnxruntime  # noqa: E402
+
+for _name in _quiet:
+    del os.environ[_name]
 
 TIME_STEP = "time_step"  # the input by which tracking exports look up their own motion
 FLOAT = "tensor(float)"

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.errors import InputError
 from rlrun.policy.actions import Actuator
 from rlrun.policy.commands import NO_COMMANDS, Commands, velocity_channel
 from rlrun.policy.observation import Observer
@@ -55,7 +56,9 @@ class Pipeline:
         self.index = self._ops.where(envs, 0 * self.index, self.index)
         context.action[envs] = 0
         if self._batch:
-            for values in context.memory.values():
+            for name, values in context.memory.items():
+                if np.shape(values)[:1] != self._batch:
+                    raise InputError(f"in a batch, memory[{name!r}] must have a row for each robot")
                 values[envs] = 0
         else:
             context.memory.clear()

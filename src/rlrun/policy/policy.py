@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import isfinite
+from math import inf, isfinite
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from rlrun.policy.commands import (
     Commands,
     checked_commands,
     checked_values,
+    velocity_channel,
 )
 from rlrun.policy.network import Network
 from rlrun.policy.pipeline import Pipeline
@@ -46,7 +47,12 @@ class Policy(Pipeline, Generic[Spec]):
         self._spare = Pipeline(spec, robot) if built_in else None
         self._at_rest = spec.resting_context(robot).state
         self._joints = (robot.joints,)
-        self._estimates = sorted(spec.needs & {"lin_vel", "torso_pos"})
+        self._accepted = dict(spec.named_commands)
+        if spec.takes_velocity:  # to be listed in a refusal
+            self._accepted[VELOCITY] = velocity_channel([(-inf, inf)] * 3)
+        # What a user's term was only seen to read, it may do without.
+        declared = {need for term in spec.terms for need in term.definition.declared}
+        self._estimates = sorted(declared & {"lin_vel", "torso_pos"})
         self._shapes = {"q": self._joints, "dq": self._joints, "quat": (4,), "gyro": (3,)}
         self._shapes |= dict.fromkeys(self._estimates, (3,))
 
@@ -70,7 +76,7 @@ class Policy(Pipeline, Generic[Spec]):
         if velocity is not STILL:
             velocity = _checked_velocity(velocity)
         if commands:
-            commands = checked_commands(commands, self.spec.named_commands, self.spec.name)
+            commands = checked_commands(commands, self._accepted, self.spec.name)
         if not self._entered:
             self.restart(state)
         return self.advance(state, velocity, commands)

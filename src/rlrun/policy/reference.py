@@ -69,7 +69,7 @@ class AlignedReference:
         turn = components.heading(ops, self._anchor_in_world(state)) - self.motion.heading
         self._turn = ops.where(envs, turn, self._turn)
         self._to_world = components.yaw_by(ops, self._turn)
-        if state.torso_pos is not None:
+        if state.torso_pos is not None and np.shape(state.torso_pos)[-1:] == (3,):
             pairs = zip(self._anchor_position(state), self._entry, strict=True)
             self._entry = [ops.where(envs, now, before) for now, before in pairs]
 

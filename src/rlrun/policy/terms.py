@@ -68,7 +68,8 @@ class Term:
 
     function: Callable[..., Values]
     per_joint: bool
-    needs: frozenset[str]
+    needs: frozenset[str]  # with those that a user's term was seen to read
+    declared: frozenset[str]  # without them
     batched: bool
 
     @property
@@ -97,7 +98,7 @@ def observation_term(
         raise bad_input(name, "name", found="a built-in term's", expected="a new one", fix=fix)
 
     def register(function: Function) -> Function:
-        TERMS[name] = Term(function, per_joint, frozenset(needs), batched)
+        TERMS[name] = Term(function, per_joint, frozenset(needs), frozenset(needs), batched)
         return function
 
     return register

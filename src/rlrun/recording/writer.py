@@ -24,6 +24,7 @@ from rlrun.files import MEGABYTE
 from rlrun.fsm.events import Event
 from rlrun.fsm.notices import Kind, Notice
 from rlrun.fsm.skills import Skills
+from rlrun.outputs import check_new
 from rlrun.recording import layout
 from rlrun.robots.state import Array
 from rlrun.runtime.records import TickRecord, text
@@ -52,6 +53,7 @@ class Recorder:
         self._taken = self._written = self._epoch_ns = self._stamp = 0
         self._error: Exception | None = None
         self._fault = self._commands = b""  # as last written
+        check_new(path, "--record")
         self._file = path.open("xb")
         try:
             writer = self._begin(about)

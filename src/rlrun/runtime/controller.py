@@ -89,6 +89,11 @@ class Controller:
         """What the last tick wrote."""
         return self.machine.command
 
+    @property
+    def righting(self) -> bool:
+        """Whether the walker may still have the tilt of the skill that it took over from."""
+        return len(self._played) > 1
+
     def notify(self, notice: Notice) -> None:
         """Add a notice to this tick's, unless it only repeats the one before."""
         notice = notice._replace(tick=self.ticks)
@@ -134,7 +139,9 @@ class Controller:
             if events and Event.RESET in events and Event.STOP in events:  # the simulator was reset
                 self.estimator.reset()
             state, doubt = self._estimated(state)
-        standing = UNATTENDED if events and Event.UNATTENDED in events else guards.motors.impaired
+        standing = guards.motors.impaired or guards.motors.switched_off
+        if events and Event.UNATTENDED in events:
+            standing = UNATTENDED
         if events:
             self._handle(events, state)
         if standing or self._was_standing:
@@ -169,8 +176,11 @@ class Controller:
             return f"{UNATTENDED}; bring one back"
         if request == GET_DOWN or (request == LOCOMOTION and self.machine.skill):
             return None
-        if guards.motors.impaired:
-            return f"{guards.motors.impaired}; get down, {REMEDIES[Cause.MOTOR]}"
+        motors = guards.motors
+        unheard = motors.unheard if self.machine.state == GET_UP else None
+        if reason := motors.impaired or motors.switched_off or unheard:
+            first = "" if self.machine.state == PASSIVE else "get down, "
+            return f"{reason}; {first}{REMEDIES[Cause.MOTOR]}"
         if request in (GET_UP, LOCOMOTION):
             return None
         if guards.overheating:
@@ -213,7 +223,9 @@ class Controller:
             machine.leave_skill(state, reason)
 
     def _trip(self, fault: Fault) -> None:
-        if not self.fault:
+        latched = self.fault
+        # A silence may turn out to have been a restart.
+        if not latched or (fault != latched and fault.cause is latched.cause is Cause.LINK):
             self.fault = fault
             self.first_fault = self.first_fault or fault
             self.notify(Notice(Kind.FAULT, fault.cause.name, fault.text))

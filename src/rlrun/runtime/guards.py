@@ -93,6 +93,7 @@ class Guards:
             self._check_battery(state.battery)
         if state.motor_error is not None:
             self.motors.update(state.motor_error, limp)
+            self.motors.check_enabled(state.motor_enabled if playing else None)
         if self._hot:
             return Fault(Cause.HEAT, self._hot)
         return Fault(Cause.MOTOR, self.motors.broken) if self.motors.broken else None

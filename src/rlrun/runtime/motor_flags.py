@@ -23,11 +23,13 @@ class MotorFlags:
         self._is_arm = robot.is_arm
         self.broken: str | None = None  # a leg or the waist: the robot cannot balance
         self.impaired: str | None = None  # it can still stand
+        self.switched_off: str | None = None  # under a policy; likewise
+        self._off_ticks = 0
         self._healthy = True
         self._ticks = 0
         self._serious_ticks = np.zeros(robot.joints, int)
         self._mild_ticks = np.zeros(robot.joints, int)
-        # Host timeouts that have been set ever since the robot was last limp say nothing new.
+        # Host timeouts that have been set ever since the robot was last limp are no fault.
         self._excused = np.zeros(robot.joints, np.uint32)
         self._warned_at: dict[tuple[int, int], int] = {}
 
@@ -49,6 +51,21 @@ class MotorFlags:
         self.broken = self._first(errors, serious & ~self._is_arm)
         self.impaired = self._first(errors, lasting)
         self._warn(errors)
+
+    @property
+    def unheard(self) -> str | None:
+        """A motor that has had a host timeout ever since the robot was limp."""
+        return self._first(self._excused, self._excused != 0)
+
+    def check_enabled(self, enabled: Array | None) -> None:
+        """Call it on every tick, with None unless a policy is in control."""
+        if enabled is None or np.count_nonzero(enabled) == len(enabled):
+            self._off_ticks = 0
+            self.switched_off = None
+            return
+        self._off_ticks += 1
+        if self._off_ticks > round(SERIOUS_S / self._robot.dt):
+            self.switched_off = f"{self._robot.joint_names[enabled.argmin()]} has switched off"
 
     def _first(self, errors: Array, among: Array) -> str | None:
         joints = np.flatnonzero(among).tolist()

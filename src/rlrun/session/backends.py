@@ -40,6 +40,10 @@ class Real:
     skip_validation: bool = False  # run policies that have not passed
 
     def __post_init__(self) -> None:
+        for name in ("yes", "hand_back", "skip_validation"):
+            if getattr(self, name) not in (True, False):  # "no" would count as true
+                found, expected = repr(getattr(self, name)), "True or False"
+                raise bad_input("Real", name, found=found, expected=expected, fix="correct it")
         least, most = STATE_TIMEOUTS
         if not (
             isinstance(self.state_timeout, int | float) and least <= self.state_timeout <= most

@@ -62,33 +62,41 @@ class SimDriver:
         self._program = Program(self._simulation.io, hardware=False)
         self._fast = sim.fast
         self._dt = skills.robot.dt
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._in_call = False  # so a call that finds it set comes from a signal handler
+        self._stop_asked = False  # by such a call
         self._returned_at = time.monotonic()
         self._owed = 0.0  # of the program's time that has not been played yet, s
+        self._remainder = 0.0  # of the waits so far, in ticks
 
     def call(self, method: str = "keep_alive", *arguments: Any) -> Status:
         """Call a method of the run's Program."""
-        simulation = self._simulation
-        with self._turn():
-            if method != "keep_alive":
-                self._check_running()
-            getattr(self._program, method)(*arguments)
-            fault = simulation.controller.fault
-            return self._program.status(fault.text if fault else simulation.fall)
+        with self._lock:
+            if self._in_call and method == "request" and arguments == ("stop",):
+                self._stop_asked = True
+                return self._status()._replace(busy=False, refusal=None)
+            with self._turn(moves=method == "request"):
+                if method != "keep_alive":
+                    self._check_running()
+                getattr(self._program, method)(*arguments)
+                return self._status()
 
     def advance(self, seconds: float) -> None:
-        """By whole ticks, and by at least one unless `seconds` is 0."""
-        ticks = max(round(seconds / self._dt), seconds > 0)
-        while ticks > 0:
-            chunk = min(ticks, _CHUNK_TICKS[self._fast])
-            with self._turn():
+        """By whole ticks, carrying the rest over. The waits of several threads overlap."""
+        controller = self._simulation.controller
+        end = None
+        while end is None or controller.ticks < end:
+            with self._turn(moves=True):
                 self._check_running()
+                if end is None:
+                    exact = self._remainder + seconds / self._dt
+                    self._remainder = exact - round(exact)
+                    end = controller.ticks + round(exact)
                 self._program.waiting = True
                 try:
-                    self._simulation.run(chunk)
+                    self._simulation.run(min(end - controller.ticks, _CHUNK_TICKS[self._fast]))
                 finally:
                     self._program.waiting = False
-            ticks -= chunk
 
     def reading(self) -> RobotState:
         """A copy of the newest state."""
@@ -102,22 +110,41 @@ class SimDriver:
             self._simulation.close()
             return self._simulation.outcome()
 
+    def _status(self) -> Status:
+        fault = self._simulation.controller.fault
+        return self._program.status(fault.text if fault else self._simulation.fall)
+
     def _check_running(self) -> None:
         if not self._simulation.running:
-            raise Refused("the simulation has ended: its window was closed")
+            raise Refused("the simulation has ended: its window or its Session was closed")
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """One thread's call. In real time, the time since the last one passes first."""
+    def _turn(self, moves: bool = False) -> Iterator[None]:
+        """One thread's call. `moves` says that it needs ticks, which cannot be nested."""
         with self._lock:
-            if not self._fast:
-                idle = time.monotonic() - self._returned_at
-                self._simulation.pacer.deadline += idle
-                self._owed = min(self._owed + idle, CATCH_UP_S)
-                if ticks := int(self._owed / self._dt):
-                    self._owed -= ticks * self._dt
-                    self._simulation.run(ticks, paced=False)
-            try:
+            if self._in_call:
+                if moves:
+                    raise Refused("in a signal handler, a simulation can only be asked to stop")
                 yield
+                return
+            try:
+                self._in_call = True
+                if not self._fast:
+                    self._catch_up()
+                yield
+                if self._stop_asked:
+                    self._stop_asked = False
+                    self._program.request("stop")
+                    self._simulation.run(1)
             finally:
+                self._in_call = False
                 self._returned_at = time.monotonic()
+
+    def _catch_up(self) -> None:
+        """Play the time since the last call."""
+        idle = time.monotonic() - self._returned_at
+        self._simulation.pacer.deadline += idle
+        self._owed = min(self._owed + idle, CATCH_UP_S)
+        if ticks := int(self._owed / self._dt):
+            self._owed -= ticks * self._dt
+            self._simulation.run(ticks, paced=False)

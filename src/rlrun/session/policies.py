@@ -65,7 +65,8 @@ def choose(
     chosen = None
     if table is not None:
         walker, chosen = _read(read_yaml(Path(table)), Path(table), Path(table).parent)
-    if isinstance(skills, str | PathLike):
+    listed = isinstance(skills, Sequence) and all(isinstance(p, str | PathLike) for p in skills)
+    if isinstance(skills, str) or not (listed or isinstance(skills, Mapping | None)):
         found, expected = repr(skills), "a list of paths, or a mapping from names to paths"
         raise bad_input("Session", "skills", found=found, expected=expected, fix="correct it")
     named = skills if isinstance(skills, Mapping) else None

@@ -25,7 +25,7 @@ _VIEWERS = (None, "window", "web")
 class Session:
     """Use it in a `with` block to drive the robot, or call `operate` to leave that to a person.
 
-    Making it loads and checks everything, and raises InputError before anything can move.
+    Making it loads and checks the policies, and raises InputError before anything can move.
     """
 
     def __init__(
@@ -57,6 +57,9 @@ class Session:
             ("backend", backend, isinstance(backend, Sim | Real), "rlrun.Sim() or rlrun.Real()"),
             ("max_speed", max_speed, _is_number(max_speed) and max_speed > 0, "m/s, above 0"),
             ("viewer", viewer, viewer in _VIEWERS, " or ".join(map(repr, _VIEWERS))),
+            ("port", port, isinstance(port, int) and 0 < port < 65536, "1 to 65535"),
+            ("ros", ros, isinstance(ros, str | None), 'None, "" or the path of a Python'),
+            ("overrides", overrides, isinstance(overrides, Mapping | None), "a mapping"),
             ("tracker", tracker, tracker is None, "None: general trackers are not supported yet"),
             ("profile", profile, profile is None, "None: robot profiles are not supported yet"),
         ):
@@ -76,6 +79,11 @@ class Session:
         self._used = False
         self.robot = loaded  # its joints' names, limits and default pose
         self.notes = list(policies.notes())  # what the user should be told about the files
+        self.notes += [
+            f"the skill {skill.spec.name!r} is requested as {skill.name!r}"
+            for skill in self._skills.skills
+            if skill.name != skill.spec.name
+        ]
         self.outcome: Outcome | None = None  # once it has ended
 
     def operate(self, script: StrPath | None = None, demo: bool = False) -> Outcome:

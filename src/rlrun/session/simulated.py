@@ -101,13 +101,15 @@ class Simulation:
     def _record(self, now: float, notices: list[Notice], urgent: bool) -> None:
         controller = self.controller
         simulator = self.simulator
+        if self._filled == _BATCH:
+            self._hand_over([])
         record = self._records[self._filled]
         navigating = self._mux.navigating
         fill_record(record, controller, simulator.state, now, navigating, 0.0, simulator.root_pos)
         self._filled += 1
         if notices:
             self._follow(notices)
-        if urgent or notices or controller.input.events or self._filled == _BATCH:
+        if urgent or notices or controller.input.events:
             self._hand_over(notices)
 
     def _follow(self, notices: list[Notice]) -> None:
@@ -119,8 +121,9 @@ class Simulation:
                     self.fall = None
 
     def _hand_over(self, notices: list[Notice]) -> None:
-        self.io.take(self._records[: self._filled], notices)
+        records = self._records[: self._filled]
         self._filled = 0
+        self.io.take(records, notices)
 
     def _every_poll(self, tick: int) -> None:
         state = self.controller.machine.state

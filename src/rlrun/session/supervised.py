@@ -9,10 +9,12 @@ import os
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 import cloudpickle
+import numpy as np
 
 from rlrun.child import Child
 from rlrun.errors import InputError, Refused
@@ -28,19 +30,21 @@ from rlrun.session.drivers import LOG, LogScreen
 
 CALL_EVERY_S = 0.02  # while the program waits
 _ANSWERS = Event.CONFIRM | Event.STOP
-_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 class Reply(NamedTuple):
     """From the run's process, to each call and once more at its end."""
 
-    number: int  # of the call
     messages: list[tuple[str, bool]]  # for the operator, and whether each is urgent
     status: Status | None  # None until the run is in control
     question: str | None = None  # that a person is being asked
     result: Any = None
     error: InputError | None = None
     ended: bool = False  # `result` is then the Outcome, unless there is an error
+
+
+_Call = tuple[str, tuple[Any, ...], "SimpleQueue[Reply]"]  # method, arguments, and for its reply
 
 
 class RealDriver:
@@ -54,9 +58,9 @@ class RealDriver:
             raise InputError(
                 f"a term cannot be sent to the run's process ({error}): {fix}"
             ) from None
-        self._lock = threading.Lock()
-        self._calls = 0
-        self._last = Reply(0, [], None)
+        self._calls: SimpleQueue[_Call | None] = SimpleQueue()
+        self._messages: SimpleQueue[tuple[str, bool]] = SimpleQueue()
+        self._last = Reply([], None)
         self._keyboard: Keyboard | None = None
         self._child = Child(
             [sys.executable],
@@ -65,7 +69,10 @@ class RealDriver:
             start_new_session=True,  # beyond the terminal's signals, and a kill of the whole job
         )
         self._pipe = self._child.connection()
+        # A signal may interrupt the program's main thread anywhere, and its handler may call too.
+        self._caller = threading.Thread(target=self._make_calls, daemon=True)
         try:
+            self._caller.start()
             with suppress(OSError):
                 self._pipe.send((sys.path, pickled))
             while self._exchange("keep_alive").status is None:
@@ -75,13 +82,13 @@ class RealDriver:
             self._release_terminal()
         except BaseException:
             self._release_terminal()
-            self._pipe.close()  # which cancels the takeover
+            self._calls.put(None)  # which cancels the takeover
             self._child.finish(10.0)
             raise
 
     def call(self, method: str = "keep_alive", *arguments: Any) -> Status:
         """Call a method of the run's Program."""
-        reply = self._exchange(method, *arguments)
+        reply = self._exchange(method, *map(_plain, arguments))
         if method != "keep_alive":
             self._check_running()
             if reply.error:
@@ -111,7 +118,7 @@ class RealDriver:
     def close(self) -> Outcome:
         """End the run if the robot is limp, and else leave it standing under its operator."""
         self._release_terminal()
-        with closing(self._pipe):
+        try:
             end = time.monotonic() + 2 * RAMP_S
             while self.call().state == GET_DOWN and time.monotonic() < end:
                 time.sleep(CALL_EVERY_S)
@@ -119,6 +126,9 @@ class RealDriver:
             while not reply.ended and reply.status and reply.status.state == PASSIVE:
                 time.sleep(CALL_EVERY_S)
                 reply = self._exchange("leave")
+        finally:
+            self._calls.put(None)
+        self._caller.join()
         if reply.ended:
             self._child.finish(10.0)
         else:
@@ -132,22 +142,38 @@ class RealDriver:
 
     def _exchange(self, method: str, *arguments: Any) -> Reply:
         """Once the run has ended, every call gets its last reply."""
-        with self._lock:
-            if self._last.ended:
-                return self._last
-            self._calls += 1
-            with suppress(OSError):
-                self._pipe.send((self._calls, method, arguments))
-            # The reply to a call that was interrupted may come first.
-            while self._last.number != self._calls and not self._last.ended:
-                try:
-                    self._last = self._pipe.recv()
-                except (EOFError, OSError):
-                    died = Refused(f"rlrun's process died: {self._child.finish(5.0)}")
-                    self._last = Reply(self._calls, [], None, error=died, ended=True)
-                for text, urgent in self._last.messages:
-                    LogScreen().say(text, urgent)
-            return self._last
+        replies: SimpleQueue[Reply] = SimpleQueue()
+        self._calls.put((method, arguments, replies))
+        reply = None
+        while reply is None:
+            if not self._caller.is_alive() and replies.empty():
+                raise Refused("the Session has been closed")
+            with suppress(Empty):
+                reply = replies.get(timeout=1.0)
+        with suppress(Empty):
+            while True:
+                LogScreen().say(*self._messages.get_nowait())
+        return reply
+
+    def _make_calls(self) -> None:
+        """Send each call and await its reply, until a None comes. Then hang up."""
+        with self._pipe:
+            for method, arguments, replies in iter(self._calls.get, None):
+                if not self._last.ended:
+                    self._last = self._send(method, arguments)
+                    for message in self._last.messages:
+                        self._messages.put(message)
+                replies.put(self._last)
+
+    def _send(self, method: str, arguments: tuple[Any, ...]) -> Reply:
+        with suppress(OSError):  # its last reply may still be there to read
+            self._pipe.send((method, arguments))
+        try:
+            reply: Reply = self._pipe.recv()
+        except (EOFError, OSError):
+            died = Refused(f"rlrun's process died: {self._child.finish(5.0)}")
+            return Reply([], None, error=died, ended=True)
+        return reply
 
     def _check_running(self) -> None:
         last = self._last
@@ -174,3 +200,15 @@ class RealDriver:
         self._keyboard = None
         if keyboard:
             keyboard.close()
+
+
+def _plain(value: Any) -> Any:
+    """In built-in types, since the run's process cannot import the program's own classes."""
+    if isinstance(value, dict):
+        return {_plain(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, str):
+        return str.__str__(value)
+    try:
+        return np.asarray(value, float).tolist()
+    except (TypeError, ValueError):
+        return repr(value)

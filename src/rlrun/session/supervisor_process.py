@@ -57,10 +57,10 @@ class ProgramLink:
         events = NO_EVENTS
         try:
             if not self._pipe.closed and self._pipe.poll():
-                number, method, arguments = self._pipe.recv()
+                method, arguments = self._pipe.recv()
                 if method == "press":
                     (events,) = arguments
-                self._pipe.send(self._answer(number, method, arguments, now))
+                self._pipe.send(self._answer(method, arguments, now))
         except (EOFError, OSError):
             self._pipe.close()
             self._leave(now)
@@ -72,11 +72,9 @@ class ProgramLink:
         """Send the last reply."""
         status = self._status(result.fault) if result else None
         with suppress(OSError):
-            self._pipe.send(
-                Reply(-1, list(self._messages), status, None, result, error, ended=True)
-            )
+            self._pipe.send(Reply(list(self._messages), status, None, result, error, ended=True))
 
-    def _answer(self, number: int, method: str, arguments: tuple[Any, ...], now: float) -> Reply:
+    def _answer(self, method: str, arguments: tuple[Any, ...], now: float) -> Reply:
         assert self.run
         io = self.run.io
         result = error = status = None
@@ -85,10 +83,12 @@ class ProgramLink:
                 result = self._call(self.program, method, arguments, now)
             except InputError as refusal:
                 error = refusal
+            except Exception as failure:  # the program must get an answer, whatever it sent
+                error = InputError(f"{method} failed: {failure!r}")
             status = self._status(text(io.latest["fault"]) or None)
         messages = list(self._messages)
         self._messages.clear()
-        return Reply(number, messages, status, io.question, result, error)
+        return Reply(messages, status, io.question, result, error)
 
     def _call(self, program: Program, method: str, arguments: tuple[Any, ...], now: float) -> Any:
         assert self.run

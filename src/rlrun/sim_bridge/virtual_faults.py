@@ -22,7 +22,7 @@ FAULTS = {
     "warm": "its casing is at 78 °C",
     "hot": "its winding is at 125 °C",
     "error": "it reports overcurrent, and gives no torque",
-    "disabled": "it says that it is switched off",
+    "disabled": "it is switched off",
     "no-remote": "the remote is out of range",
     "rival": "another program sends commands",
     "stranger": "a second robot, which lies on its face, publishes states",

@@ -20,8 +20,9 @@ from rlrun.sim_bridge.virtual_faults import KNEE, OTHER_VARIANT, SLOW_RELEASE_S,
 from rlrun.sim_bridge.virtual_gantry import DAMPING, POLICY, POSTURE, VirtualGantry
 
 BUILT_IN = "ai"  # the name of the robot's own controller
-SILENCE_S = 0.25  # after which commands count as having stopped; the last one stays in force
+NO_COMMANDS_S = 0.25  # after which commands count as having stopped; the last one stays in force
 HOST_TIMEOUT_S = 1.0  # after which the motors flag that; assumed, not measured
+_LISTEN_S = 0.3  # for another robot, to which the built-in controller would be a rival
 _SERVE_EVERY_S = 0.02
 _BATTERY_EVERY_S = 0.05
 _UNKNOWN_CALL, _UNKNOWN_NAME, _RELEASE_FAILED = 3203, 7004, 7008
@@ -59,6 +60,8 @@ class VirtualRobot:
         self._strangers_states = bus.writer(dds.STATE)
         self._battery_states = bus.writer(dds.BATTERY)
         self._inbox = bus.inbox(dds.COMMAND, depth=8)
+        self._other_robots: dds.Inbox | None = bus.inbox(dds.STATE)  # heard only at the start
+        self._alone = False
         self._requests = bus.inbox(dds.REQUEST, depth=8)
         self._replies = bus.writer(dds.RESPONSE)
         self._own_commands = CommandWriter(bus, robot, mode_machine)
@@ -99,7 +102,7 @@ class VirtualRobot:
         for sample in self._inbox.take():
             self._commanded_at = self.time
             self._report(self._obey(sample.data))
-        if self.time - self._commanded_at > SILENCE_S:
+        if self.time - self._commanded_at > NO_COMMANDS_S:
             self._report("none")
         self.coast()
         if self.time < self._booted_at:
@@ -116,7 +119,8 @@ class VirtualRobot:
             self._errors[joint] = flags if until > self.time else 0
         if "error" in self.faults:
             self._errors[KNEE] |= 0x1
-        dead = self._errors & ~np.uint32(MILD | HOST_TIMEOUT) != 0
+        dead = self._errors & ~np.uint32(MILD) != 0
+        dead[KNEE] |= "disabled" in self.faults
         np.multiply(self._asked.values, ~dead, out=self._applied.values)
         self.simulator.write(self._applied)
         self.gantry.update(self._in_force, self.time)
@@ -185,7 +189,12 @@ class VirtualRobot:
             self._built_in = ""
             self._released_at = math.inf
             self._say("built-in controller released")
-        if self._built_in or "rival" in self.faults:
+        if self._other_robots and self.time > _LISTEN_S:
+            self._alone = not self._other_robots.take()
+            self._other_robots = None
+            if not self._alone:
+                self._say("another robot is heard, so the built-in controller stays silent")
+        if (self._built_in and self._alone) or "rival" in self.faults:
             self._own_commands.write(self._damping)
         if self.battery is not None and self.time >= self._battery_at:
             self._battery_at = self.time + _BATTERY_EVERY_S

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Literal
 
 import mujoco
-import onnxruntime
 from pydantic import BaseModel
 
 from rlrun.errors import Refused
@@ -22,6 +21,7 @@ from rlrun.exports.resolve import Export
 from rlrun.exports.write import native_files
 from rlrun.files import cache_dir
 from rlrun.fsm.skills import Skills
+from rlrun.policy.network import onnxruntime
 from rlrun.validation.findings import WAIVABLE_RULES
 from rlrun.validation.trials import PolicyUnderTest, bundled_walker, cached_scene
 from rlrun.validation.verdict import Validator, Verdict

@@ -16,7 +16,7 @@ import numpy as np
 from rlrun.errors import bad_input
 from rlrun.interfaces.viewer.process import RenderFrame, RenderProcess, join_parent
 from rlrun.interfaces.viewer.renderer import Renderer
-from rlrun.outputs import check_new, whole
+from rlrun.outputs import check_ending, check_new, whole
 from rlrun.sim_bridge.scene import Scene
 
 # ffmpeg's arguments. OpenGL's rows run upwards, and H.264 needs even sides.
@@ -36,7 +36,7 @@ class Video:
     def __init__(
         self, scene: Scene, path: Path, fps: int = 25, size: tuple[int, int] = (960, 540)
     ) -> None:
-        _check_target(path)
+        check_target(path)
         self._path = path
         self._output = ExitStack()
         self._partial = self._output.enter_context(whole(path))
@@ -93,11 +93,10 @@ class _Discard(Exception):
     """There is to be no file."""
 
 
-def _check_target(path: Path) -> None:
-    if path.suffix.lower() not in ENCODINGS:
-        found, expected = path.suffix or "none", " or ".join(ENCODINGS)
-        raise bad_input(path, "suffix", found=found, expected=expected, fix="rename the video")
-    check_new(path, "video")
+def check_target(path: Path) -> None:
+    """Refuse a video's path now, and not when its first frame is ready."""
+    check_new(path, "--video")
+    check_ending(path, ENCODINGS)
 
 
 def _serve(

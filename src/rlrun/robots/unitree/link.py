@@ -20,7 +20,7 @@ WARN_S = 0.05
 STATE_TIMEOUT_S = 0.3  # the bundled policies stand through most gaps of this length
 
 
-class Contest(IntEnum):
+class ControlLoss(IntEnum):
     """Why the robot may no longer be rlrun's to drive."""
 
     NONE = 0
@@ -28,9 +28,9 @@ class Contest(IntEnum):
     RESTART = 2
 
 
-CONTESTS = {
-    Contest.RIVAL: "another controller is sending commands",
-    Contest.RESTART: "the robot has restarted, or another has taken its place",
+CONTROL_LOSSES = {
+    ControlLoss.RIVAL: "another controller is sending commands",
+    ControlLoss.RESTART: "the robot has restarted, or another has taken its place",
 }
 
 
@@ -69,10 +69,10 @@ class CommandWriter:
         except dds.core.DDSException:
             self.failures += 1
 
-    def damp(self) -> bool:
+    def damp(self, frames: int = LAST_FRAMES) -> bool:
         """The way out: the robot keeps the last frame that it got. False if none could be sent."""
         sent = False
-        for _ in range(LAST_FRAMES):
+        for _ in range(frames):
             self.write(self._damping)
             sent |= not self.failures
             time.sleep(self._dt)
@@ -80,7 +80,7 @@ class CommandWriter:
 
 
 class Link:
-    """Call `adopt` to begin; then `receive`, `read` and `write` each tick, and `watch` often."""
+    """Call `reset` to begin; then `receive`, `read` and `write` each tick, and `watch` often."""
 
     def __init__(
         self,
@@ -95,7 +95,7 @@ class Link:
         self.write = self.commands.write
         self.stream = StateStream(bus)
         self.remote = b""  # its bytes in the newest state
-        self.contest = Contest.NONE  # latched until `adopt`
+        self.control_loss = ControlLoss.NONE  # latched until `reset`
         self._reader = StateReader(
             self.stream.message, robot, mode_machine, not bus.network.loopback
         )
@@ -112,11 +112,11 @@ class Link:
         self._strangers = 0
         self._warned = False
 
-    def adopt(self) -> None:
+    def reset(self) -> None:
         """Take the robot that is heard from now on for rlrun's own, and forget any rival."""
         self.stream.forget()
         self._rivals.take()
-        self.contest = Contest.NONE
+        self.control_loss = ControlLoss.NONE
         self._strangers = 0
 
     def receive(self, timeout: float = 0.0) -> bool:
@@ -152,9 +152,9 @@ class Link:
             self._used_at = stream.received_at
             self._warned = False
         if stream.restarted:
-            self.contest = Contest.RESTART
-        if self.contest:
-            state.problem = CONTESTS[self.contest]
+            self.control_loss = ControlLoss.RESTART
+        if self.control_loss:
+            state.problem = CONTROL_LOSSES[self.control_loss]
         elif (heard := self.commands.message.mode_machine) != self._mode_machine:
             state.problem = f"the robot now reports {describe(heard)}"
         return state
@@ -162,7 +162,7 @@ class Link:
     def watch(self) -> None:
         """Look at all that need not be seen on every tick: rivals, strangers and the battery."""
         if self._rivals.take():
-            self.contest = max(self.contest, Contest.RIVAL)
+            self.control_loss = max(self.control_loss, ControlLoss.RIVAL)
         if len(self.stream.strangers) > self._strangers:
             self._strangers = len(self.stream.strangers)
             self._warn("a second robot or simulator publishes states here; they are ignored")
@@ -173,8 +173,8 @@ class Link:
             state.problem = self._cause(stall, self._timeout)
             # A robot that has restarted is a new publisher, which was not heard before the silence.
             if any(heard > self.stream.received_at for heard in self.stream.strangers.values()):
-                self.adopt()
-                self.contest = Contest.RESTART
+                self.reset()
+                self.control_loss = ControlLoss.RESTART
         elif state.gap >= WARN_S and not self._warned:
             self._warned = True
             self._warn(f"{self._cause(stall, state.gap)}; the robot keeps its last command")

@@ -14,6 +14,7 @@ from rlrun.robots.unitree import dds, wire
 from rlrun.robots.unitree.variants import SIMULATOR, movable_joints
 
 RESTART_TICKS = 100  # a `tick` that goes back further than this many ms has started again
+_BATTERY_SILENCE_S = 2.0  # after which another publisher is taken for the restarted robot
 _DEPTH = 4  # states kept, so that those of other publishers do not push out the robot's
 
 
@@ -139,12 +140,19 @@ class Battery:
     """The charge that the robot last published."""
 
     def __init__(self, bus: dds.Bus) -> None:
-        self._inbox = bus.inbox(dds.BATTERY)
+        self._inbox = bus.inbox(dds.BATTERY, _DEPTH)
         self._charge: float | None = None
+        self._publisher: int | None = None
+        self._heard_at = -math.inf
 
     def read(self) -> float | None:
         """In %. None if the robot has published none."""
         for sample in self._inbox.take():
-            if (charge := wire.battery_charge(sample.data)) is not None:
+            publisher = sample.sample_info.publication_handle
+            now = time.monotonic()
+            own = publisher == self._publisher or now - self._heard_at > _BATTERY_SILENCE_S
+            if own and (charge := wire.battery_charge(sample.data)) is not None:
                 self._charge = charge
+                self._publisher = publisher
+                self._heard_at = now
         return self._charge

@@ -112,7 +112,7 @@ class Loop:
         flags = memory.flags
         # At ordinary priority, yielding to a busy program would cost more than sleeping does.
         self._may_poll = os.sched_getscheduler(0) == os.SCHED_FIFO
-        self._adopt()
+        self._reset_link()
         link.receive(0.1)
         pacer = Pacer(MAX_LAG_S)
         start = pacer.deadline
@@ -187,6 +187,7 @@ class Loop:
         skill = controller.machine.skill
         flags.state = controller.skills.state_names.index(controller.machine.state)
         flags.row = skill.row if skill else 0
+        flags.righting = controller.righting
         if controller.notices:
             notices = controller.take_notices()
             self._mux.follow(notices)
@@ -194,19 +195,19 @@ class Loop:
 
     def _watch(self) -> None:
         flags = self._memory.flags
-        if flags.takeovers != flags.adoptions:
-            self._adopt()
+        if flags.takeovers != flags.resets:
+            self._reset_link()
         self.link.watch()
-        flags.contest = self.link.contest
+        flags.control_loss = self.link.control_loss
         flags.mode_machine = self.link.commands.message.mode_machine
         if any(peer.ending for peer in self._peers):
             flags.quit = True
 
-    def _adopt(self) -> None:
+    def _reset_link(self) -> None:
         flags = self._memory.flags
-        self.link.adopt()
-        flags.contest = self.link.contest
-        flags.adoptions = flags.takeovers
+        self.link.reset()
+        flags.control_loss = self.link.control_loss
+        flags.resets = flags.takeovers
 
     def _warn(self, text: str) -> None:
         self._controller.notify(warning(text))

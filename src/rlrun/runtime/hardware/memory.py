@@ -28,13 +28,18 @@ class Flags(ctypes.Structure):
         ("beat_at", ctypes.c_double),  # when it last sent a command
         ("state", ctypes.c_int64),  # then: into Skills.state_names
         ("row", ctypes.c_int64),  # and of the motion in play
+        ("righting", ctypes.c_int64),  # and the controller's
         ("ended_limp", ctypes.c_int64),  # it was passive when it was told to quit
         ("stop_sent", ctypes.c_double),  # the `stop_at` that it has sent damping for
-        ("contest", ctypes.c_int64),  # its link's
-        ("adoptions", ctypes.c_int64),  # the `takeovers` that it has acted on
+        ("control_loss", ctypes.c_int64),  # its link's
+        ("resets", ctypes.c_int64),  # the `takeovers` that it has acted on
         # The supervisor writes these.
         ("mode_machine", ctypes.c_int64),  # -1 until it is known; the loop then keeps it current
         ("engaged", ctypes.c_int64),  # the robot may have no other controller: every exit must damp
+        (
+            "release_until",
+            ctypes.c_double,
+        ),  # a release that was asked for may happen until then
         ("takeovers", ctypes.c_int64),  # how many have passed; the first starts the loop
         ("attended_at", ctypes.c_double),  # when one of its inputs could last stop the robot
         ("watchdog", ctypes.c_int64),  # its pid

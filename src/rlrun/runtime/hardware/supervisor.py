@@ -18,7 +18,7 @@ from rlrun.fsm.notices import Kind, Notice
 from rlrun.fsm.skills import PASSIVE
 from rlrun.robots import g1
 from rlrun.robots.unitree import dds
-from rlrun.robots.unitree.link import CommandWriter, Contest
+from rlrun.robots.unitree.link import CONTROL_LOSSES, CommandWriter, ControlLoss
 from rlrun.robots.unitree.probe import DISCOVERY_TIMEOUT, LinkStats
 from rlrun.robots.unitree.switcher import UNNAMED, MotionSwitcher
 from rlrun.robots.unitree.variants import SIMULATOR, VARIANTS, describe
@@ -28,7 +28,7 @@ from rlrun.runtime.hardware.config import LoopConfig
 from rlrun.runtime.hardware.loop import Ready, run_loop
 from rlrun.runtime.hardware.memory import LoopMemory
 from rlrun.runtime.hardware.processes import QUIT_SIGNALS, ProcessWatch
-from rlrun.runtime.hardware.takeover import Takeover
+from rlrun.runtime.hardware.takeover import Cancelled, Takeover
 from rlrun.runtime.mux import SILENCE_S
 from rlrun.runtime.operator_io import SHOW_EVERY_S, OperatorIO
 from rlrun.runtime.records import record_dtype
@@ -181,7 +181,7 @@ class Supervisor:
         for each in self._io.poll(0.0):
             events |= each.events
         if events & _CANCELS:
-            raise InputError("cancelled")
+            raise Cancelled("cancelled")
         if self._flags.quit or not (self._loop.is_alive() and self._watchdog.is_alive()):
             with suppress(EOFError, OSError):
                 if self._pipe.poll() and isinstance(said := self._pipe.recv(), str):
@@ -198,8 +198,8 @@ class Supervisor:
         with suppress(_Ended):
             while True:
                 self._exchange()
-                if flags.contest and flags.adoptions == flags.takeovers:
-                    self._take_control_again(Contest(flags.contest))
+                if flags.control_loss and flags.resets == flags.takeovers:
+                    self._take_control_again(ControlLoss(flags.control_loss))
                 select.select([each for each in wake_on if not each.closed], [], [], SHOW_EVERY_S)
         self.end()
         self._io.take(*self._memory.take())
@@ -245,24 +245,37 @@ class Supervisor:
         watchdog.give_verdict(flags, verdict)
         return True
 
-    def _take_control_again(self, contest: Contest) -> None:
+    def _take_control_again(self, control_loss: ControlLoss) -> None:
         """Repeat the takeover until it passes. The loop sends only damping meanwhile."""
         flags = self._flags
         io = self._io
-        io.say("checking the robot again; until that passes, nothing stiff is sent", urgent=True)
-        takeover = Takeover(self._bus, self._config, flags, io, self._exchange, [self._identity])
+        reason = CONTROL_LOSSES[control_loss]
+        io.say(f"{reason}; nothing stiff is sent until the checks pass again", urgent=True)
+        ask = False
+
+        def poll(events: Event) -> Event:
+            events = self._exchange(events)
+            if ask and events & _CANCELS:
+                raise Cancelled("cancelled")
+            return events
+
+        takeover = Takeover(self._bus, self._config, flags, io, poll, [self._identity])
         said = ""
         while True:
             try:
                 takeover.inspect()
-                contest = max(contest, Contest(flags.contest))
+                control_loss = max(control_loss, ControlLoss(flags.control_loss))
                 # Whoever started the built-in controller may have let the robot stand on it.
-                ask = contest is Contest.RESTART or bool(takeover.built_in)
+                ask = control_loss is ControlLoss.RESTART or bool(takeover.built_in)
                 if ask:
                     takeover.confirm()
                 takeover.release(may_release=ask)
                 break
+            except Cancelled as error:
+                io.say(f"not in control: {error}, so the run ends", urgent=True)
+                raise _Ended from None
             except InputError as error:
+                ask = False
                 if str(error) != said:
                     said = str(error)
                     io.say(f"not in control: {said}", urgent=True)
@@ -273,7 +286,7 @@ class Supervisor:
         self._released = takeover.built_in or self._released
         takeover.close()
         flags.takeovers += 1
-        while flags.adoptions != flags.takeovers:
+        while flags.resets != flags.takeovers:
             self._exchange()
             time.sleep(0.005)
         io.say("in control again, and passive", urgent=True)
@@ -286,6 +299,8 @@ class Supervisor:
         if self._ended:
             return
         self._ended = True
+        if flags.release_until:
+            self._io.say("damping until the built-in controller has stopped", urgent=True)
         while flags.engaged and self._watchdog.is_alive() and not self._watchdog_stalled():
             self._watchdog.join(0.01)
         self._watchdog_status = self._watchdog.exitcode

@@ -13,7 +13,7 @@ from rlrun.robots.unitree import dds
 from rlrun.robots.unitree.probe import LinkProbe, LinkStats
 from rlrun.robots.unitree.remote import LOST_AFTER
 from rlrun.robots.unitree.states import StateStream
-from rlrun.robots.unitree.switcher import MotionSwitcher, Release
+from rlrun.robots.unitree.switcher import PATIENCE, MotionSwitcher, Release
 from rlrun.robots.unitree.variants import SIMULATOR, VARIANTS, describe, locked_joints
 from rlrun.robots.unitree.wire import REMOTE_BYTES
 from rlrun.runtime.guards import REMEDIES, Guards
@@ -28,6 +28,10 @@ DEBUG_MODE = "hang the robot, press L2+B for damping, and then L2+R2 for debug m
 _LISTEN_S = 0.5
 _SWITCHER_S = 4.0  # for a motion switcher that should be there to answer
 _QUIETEN_S = 10.0  # for the built-in controller's commands to end
+
+
+class Cancelled(InputError):
+    """A person has declined the takeover, or nobody has confirmed it."""
 
 
 class Takeover:
@@ -92,7 +96,7 @@ class Takeover:
             end = time.monotonic() + CONFIRM_TIMEOUT_S
             while Event.CONFIRM not in self.poll():
                 if time.monotonic() > end:
-                    raise InputError(f"no confirmation in {CONFIRM_TIMEOUT_S:.0f} s")
+                    raise Cancelled(f"no confirmation in {CONFIRM_TIMEOUT_S:.0f} s")
                 time.sleep(0.01)
         finally:
             self._io.question = None
@@ -110,7 +114,9 @@ class Takeover:
         self.poll()
         was_engaged = self._flags.engaged
         self._flags.engaged = True
+        self._flags.release_until = time.monotonic() + PATIENCE
         outcome = self._switcher.release()
+        self._flags.release_until = 0.0
         if outcome is Release.REFUSED:
             self._flags.engaged = was_engaged
             problem = f"refuses to release its built-in controller (error {self._switcher.code})"

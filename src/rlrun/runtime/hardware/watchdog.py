@@ -15,8 +15,9 @@ from rlrun.fsm.events import Event
 from rlrun.fsm.skills import PASSIVE
 from rlrun.robots.unitree import wire
 from rlrun.robots.unitree.dds import Bus
-from rlrun.robots.unitree.link import CommandWriter
+from rlrun.robots.unitree.link import LAST_FRAMES, CommandWriter
 from rlrun.robots.unitree.states import StateReader, StateStream
+from rlrun.robots.unitree.switcher import MotionSwitcher
 from rlrun.runtime.guards import Guards
 from rlrun.runtime.hardware import realtime
 from rlrun.runtime.hardware.config import LoopConfig
@@ -99,7 +100,7 @@ class StallWatch:
                 flags.stop_at = now
             playing = [(skills.by_name[name], flags.row)] if name in skills.by_name else []
             fault = self._guards.check(self._reader.read(), False, playing)
-            if fault := fault or self._guards.unstable:
+            if fault := fault or (None if flags.righting else self._guards.unstable):
                 return fault.text
         return "a stop came" if flags.stop_at != flags.stop_sent else None
 
@@ -136,6 +137,8 @@ def run_watchdog(
             loop.kill()  # first, or it could wake up and send an old command
             flags.watched_at = time.monotonic() + 1.0  # time enough to damp
             standby.message.mode_machine = flags.mode_machine
+            if flags.release_until:
+                _damp_until_released(bus, standby, flags)
             status = NOT_SENT if flags.engaged and not standby.damp() else 0
     finally:
         os._exit(status)
@@ -155,6 +158,19 @@ def _watch(
         if (verdict := stall.look()) is not None:
             give_verdict(flags, verdict)
             return
+
+
+def _damp_until_released(bus: Bus, standby: CommandWriter, flags: Flags) -> None:
+    """The robot ignores commands until its built-in controller has stopped, which takes a while."""
+
+    def damp(frames: int = 1) -> None:
+        flags.watched_at = time.monotonic() + 1.0
+        standby.damp(frames)
+
+    damp(LAST_FRAMES)
+    switcher = MotionSwitcher(bus, damp)
+    while time.monotonic() < flags.release_until and switcher.active() != "":
+        damp(LAST_FRAMES)
 
 
 def give_verdict(flags: Flags, verdict: str) -> None:
