@@ -166,6 +166,18 @@ def unattended(lab):
     return lab.robot.do("fault no-remote")
 
 
+def then_ended(response):
+    """For a cause that this run cannot recover from."""
+
+    def both(lab, cause):
+        result = response(lab, cause)
+        lab.robot.do("gantry hold")
+        lab.end()
+        return result
+
+    return both
+
+
 def refused(words):
     def response(lab, cause):
         lab.end()
@@ -257,7 +269,7 @@ ROWS = {
     "motor off": (line("fault disabled"), entry_refused("switched on"), AT_ONCE, ("get_up",)),
     "joint stuck": (line("fault stuck"), entry_refused("did not follow"), AT_ONCE, ("get_up",)),
     "leaning": (line("fault lean"), entry_refused("tilted by"), AT_ONCE, ("get_up",)),
-    "no input left": (unattended, says("leaving dance"), (2900, 3200), SKILL),
+    "no input left": (unattended, then_ended(says("leaving dance")), (2900, 3200), SKILL),
     "silent": (line("fault silent"), damps, TIMEOUT, STATES),
     "frozen": (line("fault frozen"), damps, TIMEOUT, STATES),
     "crc": (line("fault crc"), damps, TIMEOUT, STATES),
