@@ -57,7 +57,7 @@ class Session:
             ("backend", backend, isinstance(backend, Sim | Real), "rlrun.Sim() or rlrun.Real()"),
             ("max_speed", max_speed, _is_number(max_speed) and max_speed > 0, "m/s, above 0"),
             ("viewer", viewer, viewer in _VIEWERS, " or ".join(map(repr, _VIEWERS))),
-            ("port", port, isinstance(port, int) and 0 < port < 65536, "1 to 65535"),
+            ("port", port, isinstance(port, int) and 0 <= port < 65536, "0 to 65535"),
             ("ros", ros, isinstance(ros, str | None), 'None, "" or the path of a Python'),
             ("overrides", overrides, isinstance(overrides, Mapping | None), "a mapping"),
             ("tracker", tracker, tracker is None, "None: general trackers are not supported yet"),
