@@ -13,8 +13,8 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src/rlrun"
 # Each may import those before it.
 LAYERS = """
-    errors files outputs child robots onnx_file motions policy exports fsm runtime sim_bridge
-    recording interfaces validation reports session cli
+    errors files outputs child pickles robots onnx_file motions policy exports fsm runtime
+    sim_bridge recording interfaces validation reports session cli
 """.split()  # noqa: SIM905
 
 

@@ -1,6 +1,7 @@
 """Each reader against its producer's conventions, worked out here by hand."""
 
 import json
+import shutil
 
 import made_exports as made
 import numpy as np
@@ -375,3 +376,38 @@ def test_an_npz_is_played_a_row_a_step_with_its_stored_speeds(tmp_path):
     policy = rlrun.load_policy(folder)
     close(next(play(policy, states()))[5], angles[5], -angles[5])
     assert any("60 fps" in note for note in policy.spec.draft.notes)
+
+
+def test_another_action_mode_is_refused_even_beside_a_config(tmp_path):
+    export = made.rl_sar(tmp_path)
+    (network,) = export.glob("*.onnx")
+    model = onnx.load(network)
+    onnx.helper.set_model_props(model, {"joint_names": "", "action_mode": "reference_residual"})
+    onnx.save(model, network)
+    for path in (export, shutil.copy(network, tmp_path / "alone.onnx")):
+        with pytest.raises(rlrun.InputError, match=r"(?s)action_mode.*reference_residual"):
+            rlrun.load_policy(path)
+
+
+def test_holosomas_reference_body_is_followed(shared, tmp_path):
+    (original,) = (shared / "exports/holosoma/dancing_fastsac").rglob("*.onnx")
+    model = onnx.load(original)
+    term = {"params": {"motion_config": {"body_name_ref": ["pelvis"]}}}
+    config = {"robot": {"control": {"action_scale": 1}}, "command": {"setup_terms": {"m": term}}}
+    model.metadata_props.add(key="experiment_config", value=json.dumps(config))
+    onnx.save(model, tmp_path / "pelvis.onnx")
+    torso, pelvis = (rlrun.load_policy(p).spec.motion for p in (original, tmp_path / "pelvis.onnx"))
+    assert (torso.anchor_body, pelvis.anchor_body) == ("torso_link", "pelvis")
+    np.testing.assert_allclose(pelvis.root_quat, torso.anchor_quat, atol=1e-6)
+
+
+def test_what_cannot_be_read_is_called_what_it_is(tmp_path):
+    descriptor = {"observations": {"policy": []}, "actions": [], "articulations": {}, "scene": {}}
+    with pytest.raises(rlrun.InputError, match="Isaac Lab IO descriptor"):
+        rlrun.load_policy(made.dump(tmp_path / "IO_descriptors.yaml", descriptor))
+    with pytest.raises(rlrun.InputError, match="obs 96, actions 29"):
+        rlrun.load_policy(made.network(tmp_path / "bare.onnx", 96, 29))
+    for start in (b"\x80\x04joblib.numpy_pickle", b"\x78\x9c"):
+        (tmp_path / "clip.pkl").write_bytes(start)
+        with pytest.raises(rlrun.InputError, match="load it with joblib"):
+            rlrun.load_policy(G1_29.starter("dance"), None, {"motion_file": tmp_path / "clip.pkl"})

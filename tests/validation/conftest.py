@@ -17,9 +17,10 @@ def starter():
 
     def validated(skill, environment=None, search=False, waived=(), jobs=1, **overrides):
         cut = {"motion_end": 3.0} if skill == "dance" else {}
-        validator = Validator(Workers(jobs), waived)
+        validator = Validator(Workers(jobs))
         path = load_robot("g1_23").starter(skill)
-        return validate(path, cut | overrides, environment or Environment(), validator, search)
+        environment = environment or Environment()
+        return validate(path, cut | overrides, environment, validator, search, waived=waived)
 
     return validated
 
@@ -34,3 +35,13 @@ def planted(shared, tmp_path_factory):
         runpy.run_path(str(script), run_name="__main__")
     manifest = json.loads((folder / "manifest.json").read_text())
     return {name: (folder / case["entry"], case["kind"]) for name, case in manifest.items()}
+
+
+@pytest.fixture
+def diagnosed():
+    """Validates an export, and looks for the cause of a failure."""
+
+    def validated(path, environment=None, **overrides):
+        return validate(path, overrides, environment or Environment(), Validator(Workers(1)))
+
+    return validated

@@ -5,6 +5,8 @@ import shutil
 import pytest
 
 from rlrun.cli.main import main
+from rlrun.exports.loading import load_spec
+from rlrun.exports.write import write_native
 from rlrun.robots.robot import load_robot
 
 DANCE = load_robot("g1_23").starter("dance")
@@ -64,9 +66,39 @@ def test_several_exports_are_ranked(validate, tmp_path):
     worse = edited(tmp_path / "$\\worse$", "dof_pos_scale: 1.0", "dof_pos_scale: 0.6")
     bad = edited(tmp_path / "bad", "dof_vel_scale: 1.0", "dof_vel_scale: 20.0")
     status, result = validate(bad, worse, DANCE, "--report", tmp_path / "r.html")
-    assert status == 1
+    assert (status, result["best"]) == (0, str(DANCE))
     assert [row["path"] for row in result["ranking"]] == [str(DANCE), str(worse), str(bad)]
     assert "<img" in (tmp_path / "r.html").read_text()
+
+
+def test_walkers_are_ranked_on_the_same_commands_and_equals_tie(tmp_path, capsys):
+    walk = load_spec(DANCE.parent / "walk")
+    variants = {
+        "narrow": {"command_ranges": [[-0.1, 0.2], [-0.1, 0.1], [-0.1, 0.1]]},
+        "own": {},
+        "twin": {"rl_kp": walk.kp * 1.002},
+    }
+    for name, overrides in variants.items():
+        write_native(load_spec(DANCE.parent / "walk", overrides), tmp_path / name)
+    paths = [str(tmp_path / name) for name in variants]
+    assert main(["validate", *paths, "--json", str(tmp_path / "json")]) == 0
+    ranking = json.loads((tmp_path / "json").read_text())["ranking"]
+    assert [row["rank"] for row in ranking] == [1, 1, 3] and ranking[2]["path"] == paths[0]
+    assert all(row["spread"] > 0 for row in ranking)
+    assert "cannot tell it from 1 other" in capsys.readouterr().out
+
+
+def test_a_suspect_is_written_only_if_that_is_asked_for(tmp_path):
+    ranges = "command_ranges=[[-2.4, 2.4], [-1, 1], [-2, 2]]"
+    command = ["validate", str(DANCE.parent / "walk"), "--set", ranges, "--fix", str(tmp_path)]
+    assert main(command) == 1 and not any(tmp_path.iterdir())
+    assert main([*command, "--apply-suspects"]) == 1
+    assert load_spec(tmp_path).command_ranges[0][1] < 2.4
+
+
+def test_a_clip_too_short_to_measure_says_so(capsys):
+    assert main(["validate", str(DANCE), "--set", "motion_end=0.06"]) == 0
+    assert "nothing was measured" in capsys.readouterr().out
 
 
 def test_a_scene_is_used_and_blamed(validate, tmp_path):
@@ -80,7 +112,7 @@ def test_a_scene_is_used_and_blamed(validate, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "words", [["--waive", "fall"], [DANCE, "--fix", "out"], ["--report", "policy.onnx"]]
+    "words", [["--waive", "nan"], [DANCE, "--fix", "out"], ["--report", "policy.onnx"]]
 )
 def test_bad_arguments_are_refused(words, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(DANCE, tmp_path / "copy"))

@@ -1,3 +1,4 @@
+import json
 import multiprocessing
 import shutil
 import threading
@@ -10,8 +11,10 @@ import rlrun
 from rlrun.cli.main import main
 from rlrun.errors import InputError
 from rlrun.exports.loading import load_spec
+from rlrun.exports.write import write_native
 from rlrun.fsm.skills import Skills
 from rlrun.robots.robot import load_robot
+from rlrun.session.policies import Policies, choose
 from rlrun.validation import gate
 
 WALK, DANCE = (load_robot("g1_23").starter(skill) for skill in ("walk", "dance"))
@@ -76,10 +79,34 @@ def test_a_failure_is_refused_every_time():
             gate.require_pass(skills(motion_joint_order="isaac_lab"), print)
 
 
-def test_a_waiver_reaches_the_gate_and_is_shown_there(capsys):
-    command = ["validate", str(DANCE), "--set", "motion_end=2.0", "--set", "decimation=2"]
-    with pytest.raises(InputError, match="--waive"):
-        gate.require_pass(skills(decimation=2), print)
-    assert main([*command, "--waive", "period"]) == 0
-    gate.require_pass(skills(decimation=2), print)
-    assert "dance passed with period waived" in capsys.readouterr().out
+def test_the_gate_takes_a_waiver_from_the_labs_files_and_from_nowhere_else(tmp_path, capsys):
+    folder = shutil.copytree(DANCE, tmp_path / "dance")
+    (folder / "motion.csv").rename(folder / "motion_100hz.csv")
+    config = folder / "config.yaml"
+    config.write_text(config.read_text().replace("motion.csv", "motion_100hz.csv"))
+    assert main(["validate", str(folder), "--set", "motion_end=2.0", "--waive", "clip_rate"]) == 0
+    with pytest.raises(InputError, match=r"(?s)clip_rate.*under `waive`"):
+        gate.require_pass(skills(folder), print)
+
+    entry = {"path": str(folder), "set": {"motion_end": 2.0}, "waive": {"clip_rate": "misnamed"}}
+    (tmp_path / "table.yaml").write_text(json.dumps({"skills": {"bow": entry}}))
+    robot = load_robot("g1_23")
+    table = Policies(robot, choose(robot, None, None, tmp_path / "table.yaml"), {})
+    gate.require_pass(table.skills(), print)
+    assert "bow passed with clip_rate waived: misnamed" in capsys.readouterr().out
+
+    config.write_text(config.read_text() + "  waive: [clip_rate]\n")
+    gate.require_pass(skills(folder), print)
+    assert "dance passed with clip_rate waived" in capsys.readouterr().out
+
+
+def test_a_pass_with_an_override_does_not_excuse_the_same_value_in_a_file(shared, tmp_path):
+    spec = load_spec(shared / "exports/beyondmimic/jump")
+    kp = (spec.kp * 1.25).tolist()
+    write_native(load_spec(spec.draft.file, {"rl_kp": kp}), tmp_path / "stiff")
+    walker = load_spec(spec.robot.starter("walk"))
+    gate.require_pass(
+        Skills(spec.robot, walker, [load_spec(tmp_path / "stiff", {"rl_kp": kp})]), print
+    )
+    with pytest.raises(InputError, match="metadata"):
+        gate.require_pass(Skills(spec.robot, walker, [load_spec(tmp_path / "stiff")]), print)

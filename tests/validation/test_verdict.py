@@ -1,10 +1,12 @@
 import math
 from importlib.util import find_spec
+from itertools import product
 
 import numpy as np
 import public_exports
 import pytest
 
+from rlrun.errors import InputError
 from rlrun.exports.loading import load_spec
 from rlrun.policy.terms import observation_term
 from rlrun.robots.robot import ROBOTS, load_robot
@@ -12,13 +14,13 @@ from rlrun.validation.result import result_of
 from rlrun.validation.trace import Phase
 from rlrun.validation.trials import Environment
 from rlrun.validation.validate import validate
-from rlrun.validation.verdict import Validator, static_findings
+from rlrun.validation.verdict import Validator
 from rlrun.validation.workers import Workers
 
-WEAK = {  # the rules that each breaks, and those that warn of it
-    "rl_sar/g1_23_locomotion": ({"chatter", "speed", "joint_stop"}, set()),
-    "unitree_rl_gym/g1": ({"fall", "chatter"}, set()),
-    "mujoco_playground/joystick": (set(), {"drift", "off_axis"}),
+WEAK = {  # the rules that each breaks
+    "rl_sar/g1_23_locomotion": {"chatter", "speed", "joint_stop"},
+    "unitree_rl_gym/g1": {"fall", "chatter"},
+    "mujoco_playground/joystick": {"fall"},  # in the corners of its ranges
 }
 DANCE = load_spec(load_robot("g1_23").starter("dance"))
 
@@ -43,12 +45,10 @@ def test_each_public_export_gets_its_known_verdict(name, shared, tmp_path):
     if public_exports.needs_torch(shared, name):
         pytest.importorskip("torch")
     path, overrides = public_exports.locate(shared, name, tmp_path)
-    validation = judge(path, overrides | ({"motion_end": 8.0} if "danc" in name else {}))
-    if name in WEAK:
-        warned = {found.rule for found in validation.verdict.warnings}
-        assert (broken(validation), warned) == WEAK[name]
-    else:
-        assert not validation.verdict.broken
+    verdict = judge(path, overrides).verdict
+    assert {found.rule for found in verdict.broken} == WEAK.get(name, set())
+    warned = {found.rule for found in verdict.warnings}
+    assert name in WEAK or warned == ({"clip_pace"} if name == "rl_sar/dance_102" else set())
 
 
 def test_every_planted_mistake_fails(planted):
@@ -83,89 +83,59 @@ def test_staying_up_is_not_enough(starter):
     assert "joint_offset" in broken(validation)
 
 
-def test_a_tight_clip_fails_only_if_it_acts(starter):
-    assert starter("dance", clip_actions_lower=-4.0, clip_actions_upper=4.0).passed
-    validation = starter("dance", clip_actions_lower=-4.0, clip_actions_upper=[4.0] * 22 + [-0.2])
-    assert broken(validation) == {"tight_clip"}
-
-
 @pytest.mark.parametrize("scale", [0.4, 1.8])
 def test_a_walker_must_go_at_the_commanded_speed(starter, scale):
     assert "speed" in broken(starter("walk", commands_scale=scale))
 
 
-def test_a_walker_is_asked_only_for_what_its_ranges_allow(starter):
-    validation = starter("walk", command_ranges=[[0, 0.6], [0, 0], [0, 0]])
+def test_a_walker_is_asked_for_all_that_its_ranges_allow_and_no_more(starter):
+    ranges = [[-0.4, 0.9], [-0.3, 0.35], [-0.7, 0.6]]
+    validation = starter("walk", command_ranges=ranges)
     assert validation.passed
-    assert {tuple(row["command"]) for row in result_of(validation)["velocity"]} == {
-        (vx, 0, 0) for vx in (0, 0.3, 0.5, 0.6)
-    }
+    told = np.vstack([run.trace.commanded_velocity for run in validation.verdict.runs])
+    assert np.column_stack([told.min(0), told.max(0)]).tolist() == ranges
+    assert set(product(*ranges)) <= set(map(tuple, told.tolist()))
+    assert np.abs(np.diff(told, axis=0)).max(0) == pytest.approx(np.ptp(ranges, axis=1))
 
 
-@pytest.mark.parametrize(
-    ("overrides", "rule"),
-    [
-        ({"default_dof_pos.0": 0.2}, "pose_symmetry"),
-        ({"default_dof_pos": 0.0}, "straight_knees"),
-        ({"action_offset": 0.0}, "action_offset"),
-        ({"rl_kp.3": 50}, "gain_symmetry"),
-        ({"rl_kd": 0.2}, "damping_ratio"),
-        ({"rl_kp.13": 0, "rl_kp.18": 0}, "limp_joint"),
-        ({"action_scale.3": 0.5}, "scale_symmetry"),
-        ({"action_scale": DANCE.per_joint("action_scale") * 1.5}, "scale_to_torque"),
-        ({"decimation": 2}, "period"),
-        ({"motion_quaternion": "wxyz"}, "clip_feet"),
-        ({"default_dof_pos.3": 1.2, "default_dof_pos.9": 1.2}, "flat_feet"),
-        ({"motion_joint_order": "isaac_lab"}, "clip_order"),
-    ],
-)
-def test_conventions(overrides, rule):
-    spec = load_spec(load_robot("g1_23").starter("dance"), overrides)
-    assert rule in {found.rule for found in static_findings(spec)}
+def test_one_fall_in_a_long_clip_fails(starter, tmp_path):
+    entries = []
+
+    @observation_term("gyro_that_fails_once")
+    def gyro(step):
+        entries.extend([step.index] if step.index == 3000 else [])
+        return step.state.gyro * (-8 if step.index > 3000 and len(entries) == 1 else 1)
+
+    rows = np.loadtxt(DANCE.motion.path, delimiter=",")[:1]
+    np.savetxt(tmp_path / "long.csv", rows.repeat(3300, 0), delimiter=",")
+    motion = {"motion_file": tmp_path / "long.csv", "motion_fps": 50, "motion_end": None}
+    validation = starter("dance", **motion, **{"observations.ang_vel": "gyro_that_fails_once"})
+    assert [run.trace.ending.completed for run in validation.verdict.runs] == [0, 1, 1, 1]
+    assert "fall" in broken(validation)
 
 
-@pytest.mark.parametrize(
-    ("overrides", "rule"),
-    [
-        ({"dof_vel_scale": 0.05}, "trained_scales"),
-        ({"observations.1": "ang_vel", "observations.2": DANCE.terms[1].name}, "trained_terms"),
-        ({"motion_fps": 25}, "clip_rate"),
-        ({"decimation": 8}, "clip_rate"),
-        ({"motion_joint_order": "sdk"}, "trained_clip"),
-        ({"default_dof_pos": 0.6}, "trained_pose"),
-    ],
-)
-def test_what_a_network_remembers_of_training(shared, overrides, rule):
-    spec = load_spec(shared / "exports/beyondmimic/jump", overrides)
-    assert rule in {found.rule for found in static_findings(spec)}
+def test_any_rule_can_be_waived_and_a_waiver_covers_only_its_rule(starter):
+    slow = {"commands_scale": 0.4, "command_ranges": [[0, 0.8], [0, 0], [0, 0]]}
+    assert "speed" in broken(starter("walk", waived=["fall"], **slow))
+    result = result_of(starter("walk", waive={"speed": "geared down", "term_scale": None}, **slow))
+    assert result["verdict"] == "pass"
+    assert [(w["rule"], w["reason"]) for w in result["waived"]][:1] == [("speed", "geared down")]
+    for rule, words in (("sped", "did you mean 'speed'"), ("nan", "cannot be waived")):
+        with pytest.raises(InputError, match=words):
+            starter("walk", waive=[rule])
 
 
-def test_a_motion_file_is_held_against_its_rate_and_training(shared, tmp_path):
-    path = shared / "exports/unitree_rl_mjlab/g1_23dof_swallow_balance"
-
-    def rules(**overrides):
-        return {found.rule for found in static_findings(load_spec(path, overrides))}
-
-    assert rules(motion_fps=100) == {"clip_rate"}
-    clip = dict(np.load(next(path.rglob("swallow*.npz"))))
-    np.savez(tmp_path / "fast.npz", **clip | {"fps": [100], "joint_vel": 2 * clip["joint_vel"]})
-    assert rules(motion_file=tmp_path / "fast.npz") == {"trained_rate"}
+def test_a_waived_fall_after_the_skill_does_not_excuse_its_errors(shared):
+    path = shared / "exports/mjlab/spinkick"
+    bias = [0.9 * ("elbow" in name) for name in load_spec(path).joints]
+    settings = {"motion_end": 2.15, "use_encoder_bias": True, "encoder_bias": bias}
+    validation = judge(path, settings | {"waive": ["hand_back"]})
+    assert "joint_offset" in broken(validation) and validation.verdict.waived
 
 
-def test_a_walker_s_arms_are_judged_by_its_files():
-    elbows = [0.9 * ("elbow" in name) for name in DANCE.joints]
-    for overrides, rule in (
-        ({"encoder_bias": elbows, "use_encoder_bias": True}, "large_bias"),
-        ({"default_dof_pos": DANCE.default_pos - elbows}, "arm_pose"),
-    ):
-        spec = load_spec(load_robot("g1_23").starter("walk"), overrides)
-        assert [found.rule for found in static_findings(spec)] == [rule]
-
-
-def test_a_waiver_is_shown_and_covers_only_its_rule(starter):
-    assert broken(starter("dance", decimation=2, waived=["pose_symmetry"])) == {"period"}
-    result = result_of(starter("dance", decimation=2, waived=["period"]))
-    assert (result["verdict"], result["waived"][0]["rule"]) == ("pass", "period")
+def test_turning_the_wrong_way_fails_however_narrow_the_range(shared):
+    path, _ = public_exports.locate(shared, "unitree_rl_lab/velocity", None)  # up to 0.2 rad/s
+    assert "speed" in broken(judge(path, {"commands_scale": [1, 1, -1]}))
 
 
 def test_a_nan_fails_with_the_steps_that_led_to_it(starter):
@@ -173,7 +143,9 @@ def test_a_nan_fails_with_the_steps_that_led_to_it(starter):
         return step.state.gyro * (math.nan if step.index == 40 else 1)
 
     observation_term("spoiled")(spoiled)
-    run = result_of(starter("walk", **{"observations.0": "spoiled"}))["runs"][0]
+    validation = starter("walk", waived=["fall"], **{"observations.0": "spoiled"})
+    assert broken(validation) == {"nan"}
+    run = result_of(validation)["runs"][0]
     assert "NaN" in run["why"]
     *before, last = run["last_steps"]
     assert last["time_s"] == 0.8 and last["observation"][:3] == ["nan"] * 3

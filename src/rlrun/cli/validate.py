@@ -18,12 +18,13 @@ from rlrun.cli.options import (
     natural,
     tell_notes,
 )
-from rlrun.errors import InputError, bad_input, nearest
+from rlrun.errors import InputError, bad_input
 from rlrun.outputs import write_json
 from rlrun.robots import ROBOTS
-from rlrun.validation.findings import WAIVABLE_RULES
+from rlrun.validation.findings import CONTRADICTIONS, check_waivers
 
 if TYPE_CHECKING:
+    from rlrun.exports.resolve import Export
     from rlrun.validation.validate import ValidationResult
 
 MAX_BROKEN = 6  # lines in the terminal
@@ -31,15 +32,21 @@ MAX_BROKEN = 6  # lines in the terminal
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", type=Path, metavar="PATH", help="an export; several are ranked")
+    add(
+        "paths",
+        nargs="+",
+        type=Path,
+        metavar="PATH",
+        help="an export; several, or a run's checkpoints, are ranked",
+    )
     add("--robot", choices=ROBOTS, help="default: the one that the export is for")
     add("--json", type=Path, metavar="FILE", help="write the verdict, causes and evidence")
     add("--report", type=Path, metavar="FILE.html", help="write a page; one export gets --margins")
     add("--margins", action="store_true", help="also find how much delay, push, etc. it survives")
     add("--fix", type=Path, metavar="OUT_DIR", help="write the repaired export, if a repair passes")
-    add(
-        "--waive", action="append", default=[], metavar="RULE", help="accept this broken convention"
-    )
+    add("--apply-suspects", action="store_true", help="let --fix write a change that only helps")
+    add("--export", type=Path, metavar="OUT_DIR", help="write the best that passes as an export")
+    add("--waive", action="append", default=[], metavar="RULE", help="accept it in this verdict")
     add("--locomotion", type=Path, metavar="PATH", help="the walker that a skill hands over with")
     add("--scene", type=Path, metavar="FILE.xml", help="your own MJCF of the robot and its world")
     add("--seed", type=natural, default=0, metavar="N", help="other headings and noise (default 0)")
@@ -48,10 +55,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from rlrun.exports.checkpoints import checkpoints_in
     from rlrun.exports.loading import load_spec
     from rlrun.robots.robot import load_robot
     from rlrun.validation import gate
     from rlrun.validation.margins import measure_margins
+    from rlrun.validation.ranking import ranked
     from rlrun.validation.result import result_of
     from rlrun.validation.trials import Environment
     from rlrun.validation.validate import validate
@@ -59,16 +68,25 @@ def run(args: argparse.Namespace) -> int:
     from rlrun.validation.workers import Workers, cores
 
     waived = [rule for rules in args.waive for rule in rules.split(",")]
-    _check_arguments(args, waived)
+    paths = [each for path in args.paths for each in checkpoints_in(path) or [path]]
+    single = paths == args.paths and len(paths) == 1
+    _check_arguments(args, waived, single)
     overrides = export_options(args)
-    single = len(args.paths) == 1
     walker = load_spec(args.locomotion) if args.locomotion else None
     environment = Environment(load_robot(args.robot) if args.robot else None, args.scene, walker)
     results = []
-    for number, path in enumerate(args.paths, 1):
-        with _progress("" if single else f"{number} of {len(args.paths)}: ") as progress:
-            validator = Validator(Workers(args.jobs or cores(), progress), waived, args.seed)
-            validation = validate(path, overrides, environment, validator, single, _tell_error)
+    told: set[str] = set()
+
+    def tell(error: InputError) -> None:
+        if str(error) not in told:  # the checkpoints of a run share their config's errors
+            told.add(str(error))
+            print(f"rlrun: {error}", file=sys.stderr)
+
+    passing = {}  # by path
+    for number, path in enumerate(paths, 1):
+        with _progress("" if single else f"{number} of {len(paths)}: ") as progress:
+            validator = Validator(Workers(args.jobs or cores(), progress), args.seed)
+            validation = validate(path, overrides, environment, validator, single, tell, waived)
             verdict = validation.verdict
             margins = None
             wanted = args.margins or (args.report and single)
@@ -77,28 +95,55 @@ def run(args: argparse.Namespace) -> int:
         if verdict and not args.scene and not args.seed:  # as the gate would run it
             gate.remember(verdict)
         results.append(result_of(validation, margins))
+        if verdict and verdict.passed and args.export:
+            passing[str(path)] = verdict.export()
     if single:
         _tell_one(args, validation, results[0])
     else:
+        results = ranked(results)
         _tell_many(args, results)
-    if any(result["load_error"] for result in results):
+    for folder in (path for path in args.paths if path not in paths):
+        _say(f"Only the checkpoints in {folder} were judged, not any network exported there.")
+    written = not args.export or _export(args.export, results, passing)
+    # Of a run's checkpoints, the newest may still be being written.
+    broken = [Path(result["path"]) for result in results if result["load_error"]]
+    if len(broken) == len(paths) or set(broken) & set(args.paths):
         return 2
-    return int(any(result["verdict"] != "pass" for result in results))
+    return int(results[0]["verdict"] != "pass" or not written)
 
 
-def _check_arguments(args: argparse.Namespace, waived: list[str]) -> None:
-    outputs.check_distinct({"--json": args.json, "--report": args.report, "--fix": args.fix})
+def _export(folder: Path, results: list[dict[str, Any]], passing: dict[str, Export]) -> bool:
+    from rlrun.exports.write import write_native
+    from rlrun.validation.ranking import best_by_task
+
+    best = best_by_task(results)
+    if len(best) == 1:
+        write_native(passing[best[0]["path"]], folder)
+        _say(f"Wrote {best[0]['path']} as an export to {folder}")
+        _tell_waivers(passing[best[0]["path"]])
+    else:
+        _say(f"There is no one best that passes, so nothing was written to {folder}")
+    return len(best) == 1
+
+
+def _tell_waivers(spec: Export) -> None:
+    for rule, reason in spec.settings.waive.items():
+        _say(f"Its config waives {rule}: {reason or 'no reason given'}", "  ")
+
+
+def _check_arguments(args: argparse.Namespace, waived: list[str], single: bool) -> None:
+    folders = {"--fix": args.fix, "--export": args.export}
+    outputs.check_distinct({"--json": args.json, "--report": args.report} | folders)
     outputs.check_replaceable(args.json, "--json", outputs.VERDICT_JSON)
     outputs.check_replaceable(args.report, "--report", outputs.REPORT)
-    outputs.check_new_folder(args.fix, "--fix")
-    for rule in waived:
-        if rule not in WAIVABLE_RULES:
-            expected = f"a rule of convention: {', '.join(WAIVABLE_RULES)}"
-            meant = nearest(rule, WAIVABLE_RULES)
-            fix = f"did you mean {meant!r}? Rules on the runs cannot be waived"
-            raise bad_input("rlrun", "--waive", found=repr(rule), expected=expected, fix=fix)
-    if args.fix and len(args.paths) > 1:
-        found, fix = f"{len(args.paths)} exports", "repair them one at a time"
+    for option, folder in folders.items():
+        outputs.check_new_folder(folder, option)
+    check_waivers(waived, "rlrun", "--waive")
+    if args.fix and not single:
+        found, fix = (
+            "several exports, or a run's folder",
+            "repair one at a time; --export writes the best",
+        )
         raise bad_input("rlrun", "--fix", found=found, expected="one", fix=fix)
 
 
@@ -126,10 +171,6 @@ def _say(text: str, indent: str = "") -> None:
     print(textwrap.fill(text, width, initial_indent=indent, subsequent_indent=indent + "    "))
 
 
-def _tell_error(error: InputError) -> None:
-    print(f"rlrun: {error}", file=sys.stderr)
-
-
 def _tell_one(
     args: argparse.Namespace, validation: ValidationResult, result: dict[str, Any]
 ) -> None:
@@ -137,8 +178,9 @@ def _tell_one(
     from rlrun.reports import summary
 
     repaired = validation.diagnosis.repaired
-    if repaired and args.fix:  # first, as the other outputs may go into its folder
-        write_native(repaired.policy.spec, args.fix)
+    doubtful = bool(validation.diagnosis.suspects) and not args.apply_suspects
+    if repaired and args.fix and not doubtful:  # first, as other outputs may go into its folder
+        write_native(repaired.export(), args.fix)
     write_json(args.json, result)
     if validation.verdict:
         tell_notes(result["name"], result["export"]["notes"])
@@ -158,12 +200,19 @@ def _tell_one(
         _say(sentence)
         for line in diff:
             _say(line, "  ")
-    broken = result.get("broken")
-    if broken and all(found["waivable"] for found in broken):
-        rules = ",".join(dict.fromkeys(found["rule"] for found in broken))
-        _say(f"The runs were fine. If it was trained this way, pass --waive {rules}")
-    if repaired:
+    broken = validation.verdict.broken if validation.verdict else []
+    completed = all(run["ending"] == "completed" for run in result.get("runs", []))
+    if broken and completed and all(found.rule in CONTRADICTIONS for found in broken):
+        rules = ", ".join(dict.fromkeys(found.rule for found in broken))
+        _say(f"The runs were fine. If this is as trained, add `waive: [{rules}]` to its config.")
+    elif validation.passed and args.waive:
+        _say("The gate takes waivers only from `waive` in the config or the skill table.")
+    if repaired and doubtful:
+        _say("Nothing was written. --fix OUT_DIR --apply-suspects writes it all the same.")
+    elif repaired:
         _say(f"Wrote the repaired export to {args.fix}" if args.fix else "--fix OUT_DIR writes it.")
+        if args.fix:
+            _tell_waivers(repaired.export())
     elif args.fix:
         _say(f"There is no repair, so nothing was written to {args.fix}")
     if args.report:
@@ -175,20 +224,20 @@ def _tell_one(
 
 def _tell_many(args: argparse.Namespace, results: list[dict[str, Any]]) -> None:
     from rlrun.reports import summary
-    from rlrun.validation.result import FORMAT_VERSION, ranked
+    from rlrun.validation.ranking import best_by_task
+    from rlrun.validation.result import FORMAT_VERSION
 
-    results = ranked(results)
-    passed = all(result["verdict"] == "pass" for result in results)
-    verdict = "pass" if passed else "fail"
-    write_json(
-        args.json, {"format_version": FORMAT_VERSION, "verdict": verdict, "ranking": results}
-    )
+    verdict = results[0]["verdict"]
+    bests = best_by_task(results)
+    best = bests[0]["path"] if len(bests) == 1 else None
+    header = {"format_version": FORMAT_VERSION, "verdict": verdict, "best": best}
+    write_json(args.json, header | {"ranking": results})
     rows = summary.ranking(results)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
-    if not passed:
-        _say("Validate a failing export alone to look for its cause.")
+    for line in summary.advice(results):
+        _say(line)
     _say(summary.NOT_PROOF)
     if args.report:
         from rlrun.reports.validation import write_comparison

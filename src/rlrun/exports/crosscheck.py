@@ -24,6 +24,9 @@ _KINDS = {
     "default_dof_pos": "default_pose",
     "action_scale": "action_scale",
 }
+# Within these a lab may be tuning on purpose: a share of a gain or a scale, and an angle in rad.
+_TUNING = 0.2
+_POSE_TUNING = 0.1
 _POSE_NOISE = 0.01  # Isaac Lab exports the default pose of one randomised robot, rad
 
 
@@ -33,7 +36,9 @@ class Disagreement(InputError):
     overrides: dict[str, Any]
 
 
-class _Difference(NamedTuple):
+class Difference(NamedTuple):
+    """In one setting."""
+
     key: str
     kind: str  # of mistake
     text: str
@@ -41,21 +46,34 @@ class _Difference(NamedTuple):
 
 
 def find_metadata(raw: RawSettings, network: File) -> RawSettings | None:
-    """What the network says of itself, unless that is the export's only description."""
+    """What the network says of itself."""
     with suppress(InputError):  # unreadable metadata does not matter beside a YAML
-        return None if network.path == raw.file else read_metadata(network)
+        return read_metadata(network)
     return None
+
+
+def differences(
+    raw: RawSettings, settings: Settings, joints: tuple[str, ...], tuning: bool = False
+) -> Iterator[Difference]:
+    """Between the settings and the network's metadata. `tuning` lets small ones pass."""
+    if recorded := raw.onnx_metadata:
+        own = str(recorded.file)  # the rest is only its producer's convention
+        values = {k: v for k, v in recorded.values.items() if recorded.sources[k][0] == own}
+        yield from _in_joints(settings, joints, values, tuning)
+        yield from _in_terms(settings, recorded)
+        anchor = values.get("anchor_body")
+        if anchor and settings.motion_file and anchor != settings.anchor_body:
+            text = f"{settings.anchor_body}, not {anchor}"
+            yield Difference("anchor_body", "anchor_body", text, anchor)
 
 
 def cross_check(raw: RawSettings, settings: Settings, joints: tuple[str, ...]) -> None:
     """An override settles a disagreement. rlrun's own folders, being for editing, get a note."""
-    if not (onnx_metadata := raw.onnx_metadata):
+    if not (onnx_metadata := raw.onnx_metadata) or onnx_metadata.file == raw.file:
         return
-    found = [
-        *_in_joints(settings, joints, onnx_metadata.values),
-        *_in_terms(settings, onnx_metadata),
-    ]
-    found = [item for item in found if not raw.is_overridden(item.key)]
+    if refusal := onnx_metadata.unresolved.get("action_mode"):
+        raise refusal
+    found = [d for d in differences(raw, settings, joints) if not raw.is_overridden(d.key)]
     if raw.producer == "rlrun":
         raw.notes += [f"{d.key} differs from the network's metadata: {d.text}" for d in found]
     elif found:
@@ -69,8 +87,8 @@ def cross_check(raw: RawSettings, settings: Settings, joints: tuple[str, ...]) -
 
 
 def _in_joints(
-    settings: Settings, joints: tuple[str, ...], recorded: dict[str, Any]
-) -> Iterator[_Difference]:
+    settings: Settings, joints: tuple[str, ...], recorded: dict[str, Any], tuning: bool
+) -> Iterator[Difference]:
     names = recorded.get("joint_names") or list(joints)
     if len(names) != len(joints):
         return
@@ -82,7 +100,7 @@ def _in_joints(
         if settings.joint_mapping and set(names) <= set(settings.joint_names):
             key = "joint_mapping"
             value = [settings.joint_names.index(name) for name in names]
-        yield _Difference(key, "joint_order", text, value)
+        yield Difference(key, "joint_order", text, value)
     for key, kind in _KINDS.items():
         ours, theirs = getattr(settings, key), recorded.get(key)
         if theirs is None or {len(ours), np.size(theirs)} - {1, len(joints)}:
@@ -90,15 +108,20 @@ def _in_joints(
         is_pose = key == "default_dof_pos"
         bias = np.array(settings.bias if is_pose else 0.0)
         room = _rounding(np.array(ours)) + _POSE_NOISE * is_pose
+        if tuning:
+            room = room + (_POSE_TUNING if is_pose else _TUNING * np.abs(theirs))
         ours, theirs = np.resize(ours, len(joints)) - bias, np.resize(theirs, len(joints))
         if (off := np.flatnonzero(np.abs(ours - theirs) > room)).size:
             text = ", ".join(f"{names[j]} {ours[j]:g}, not {theirs[j]:g}" for j in off[:3])
             if off.size > 3:
                 text += f" ({off.size} joints differ)"
-            yield _Difference(key, kind, text, (theirs + bias).tolist())
+            if tuning and (np.abs(ours + bias - theirs) <= room).all():
+                yield Difference("use_encoder_bias", "encoder_bias", f"it makes {text}", False)
+            else:
+                yield Difference(key, kind, text, (theirs + bias).tolist())
 
 
-def _in_terms(settings: Settings, onnx_metadata: RawSettings) -> Iterator[_Difference]:
+def _in_terms(settings: Settings, onnx_metadata: RawSettings) -> Iterator[Difference]:
     ours = [entry.term for entry in settings.observations]
     theirs = [entry["term"] for entry in onnx_metadata.values["observations"]]
     # A name that rlrun does not know may be a fork's own for one that it does.
@@ -106,7 +129,7 @@ def _in_terms(settings: Settings, onnx_metadata: RawSettings) -> Iterator[_Diffe
         entries = {e.term: e.model_dump(exclude_defaults=True) for e in settings.observations}
         value = [entries[name] if len(entries.get(name, ())) > 1 else name for name in theirs]
         text = f"{', '.join(ours)}, not {', '.join(theirs)}"
-        yield _Difference("observations", "term_order", text, value)
+        yield Difference("observations", "term_order", text, value)
     for key in SCALE_KEYS.values():
         mine = getattr(settings, key)
         recorded = onnx_metadata.values.get(key, [])
@@ -114,7 +137,7 @@ def _in_terms(settings: Settings, onnx_metadata: RawSettings) -> Iterator[_Diffe
             continue  # older metadata records no scales
         sizes = {len(mine), np.size(recorded)} - {1}
         if len(sizes) < 2 and (np.abs(mine - np.array(recorded)) > 0.001).any():
-            yield _Difference(key, "observation_scale", f"{mine[:3]}, not {recorded}", recorded)
+            yield Difference(key, "observation_scale", f"{mine[:3]}, not {recorded}", recorded)
 
 
 def _rounding(values: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rlrun.errors import nearest
 from rlrun.exports.raw import RawSettings
 from rlrun.exports.settings import Settings
 from rlrun.files import File
@@ -43,6 +44,8 @@ def load_motion(raw: RawSettings, settings: Settings, joints: tuple[str, ...]) -
     file = raw.open("motion_file", read_motion_file)
     clip, evident = _read(file, settings.motion_quaternion)
     columns = _columns(raw, settings, joints, clip, evident)
+    if settings.motion_locked_joints:
+        clip = _locked(raw, clip, columns, settings.motion_locked_joints)
     fps = _rate(raw, settings, file.path, clip)
     played = sample(_with_velocities(clip, fps, settings), *_timing(raw, settings, clip, fps))
     assert played.joint_vel is not None
@@ -79,6 +82,18 @@ def load_motion(raw: RawSettings, settings: Settings, joints: tuple[str, ...]) -
 def _read(file: File, quaternion: QuaternionOrder | None) -> tuple[Clip, tuple[str, ...] | None]:
     clip = read_clip(file, quaternion)
     return clip, joint_order(clip)
+
+
+def _locked(raw: RawSettings, clip: Clip, columns: tuple[str, ...], joints: list[str]) -> Clip:
+    """The clip with these joints at zero, so that the torso follows the others alone."""
+    for name in joints:
+        if name not in all_joints():
+            fix = f"did you mean {nearest(name, all_joints())!r}?"
+            raise raw.error("motion_locked_joints", repr(name), "a joint of the Unitree G1", fix)
+    free = ~np.isin(columns, joints)
+    speeds = None if clip.joint_vel is None else clip.joint_vel * free
+    angles = clip.joint_pos * free
+    return replace(clip, joint_pos=angles, joint_vel=speeds, torso_pos=None, torso_quat=None)
 
 
 def _rate(raw: RawSettings, settings: Settings, path: Path, clip: Clip) -> float:

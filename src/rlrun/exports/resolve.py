@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.errors import bad_input, nearest
+from rlrun.exports.checkpoints import checkpoint_network, is_checkpoint
 from rlrun.exports.crosscheck import cross_check, find_metadata
 from rlrun.exports.layout import check_terms, fit_inputs, resolve_terms
 from rlrun.exports.motion import PlayedMotion, load_motion
@@ -169,12 +170,16 @@ def _channels(raw: RawSettings, settings: Settings) -> dict[str, Channel]:
 
 
 def network_file(raw: RawSettings, inputs: int) -> File:
-    """The network as ONNX. TorchScript is converted, for `inputs` values if it takes them."""
+    """The network as ONNX. Others are converted: TorchScript for `inputs` values, if it can."""
     if raw.locate("model_name").suffix.lower() == ".onnx":
         return raw.open("model_name", read_onnx)
     from rlrun.exports.torchscript import to_onnx
 
-    return to_onnx(raw.open("model_name", lambda path: read_file(path, MAX_NETWORK_BYTES)), inputs)
+    file = raw.open("model_name", lambda path: read_file(path, MAX_NETWORK_BYTES))
+    # TorchScript may have a checkpoint's name, but only it has constants.
+    if is_checkpoint(file.path) and b"/constants.pkl" not in file.data:
+        return checkpoint_network(raw, file)
+    return to_onnx(file, inputs)
 
 
 def _joints(raw: RawSettings, settings: Settings) -> tuple[str, ...]:

@@ -32,6 +32,12 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
+def _with_reasons(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {rule: reason or "" for rule, reason in value.items()}
+    return dict.fromkeys(map(str, _listed(value)), "")
+
+
 def _unquoted(value: Any) -> Any:
     return int(value) if isinstance(value, str) and value.isdecimal() else value
 
@@ -87,6 +93,7 @@ class Settings(_Strict):
     format_version: Annotated[Literal[1], BeforeValidator(_unquoted)] = 1
     robot: str | None = None
     model_name: str
+    activation: str | None = None  # of a training checkpoint's layers
     dt: Positive
     decimation: Annotated[Index, Field(ge=1)]
 
@@ -147,9 +154,12 @@ class Settings(_Strict):
     motion_quaternion: Literal["xyzw", "wxyz"] | None = None
     motion_joint_order: Literal["sdk", "isaac_lab", "policy"] | list[str] | None = None
     motion_joint_mapping: list[Index] | None = None
+    motion_locked_joints: list[str] = []
     anchor_body: Literal["torso_link", "pelvis"] = "torso_link"
     waist_joint_indices: list[Index] = [12, 13, 14]
     tilt_limit: Annotated[Positive, Field(le=3.1416)] | None = None
+    # The rules of validation that the lab accepts, each with its reason.
+    waive: Annotated[dict[str, str], BeforeValidator(_with_reasons)] = {}
 
     # rl_sar's keys that have no effect on a G1's position command.
     torque_limits: Numbers = []

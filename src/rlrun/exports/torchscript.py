@@ -92,7 +92,7 @@ def _checkpoint(path: Path) -> InputError:
         "format",
         found="a training checkpoint or other saved data, with no network code",
         expected="TorchScript or ONNX",
-        fix="export it with the trainer (its play script usually writes exported/policy.onnx)",
+        fix="export it with its trainer; or, if that is rsl_rl, keep its name model_N.pt",
     )
 
 

@@ -13,8 +13,9 @@ from rlrun.exports.settings import FORMAT_VERSION, PER_ACTION, PER_JOINT, Settin
 from rlrun.motions.order import order_name
 from rlrun.outputs import write_folder
 
-# Names replace the mappings, and the other two have no effect.
-_LEFT_OUT = {"joint_mapping", "motion_joint_mapping", "joint_controller_names", "debug_print_obs"}
+# Names replace the mappings, and the others have no effect.
+_LEFT_OUT = {"joint_mapping", "motion_joint_mapping"}
+_LEFT_OUT |= {"activation", "joint_controller_names", "debug_print_obs"}
 
 
 def native_files(spec: Export) -> dict[str, bytes]:

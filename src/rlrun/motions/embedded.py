@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def read_embedded(file: File, quaternion: QuaternionOrder | None) -> Clip:
         fields.joint_names(key, _words(metadata[key]), joints.shape[1]) if key in metadata else None
     )
 
-    anchor = metadata.get("anchor_body_name", TORSO).strip()
+    anchor = anchor_body(metadata) or TORSO
     if anchor not in (PELVIS, TORSO):
         fix = "train with one of them as the anchor"
         raise fields.refuse("anchor_body_name", repr(anchor), f"{TORSO} or {PELVIS}", fix)
@@ -55,6 +56,13 @@ def read_embedded(file: File, quaternion: QuaternionOrder | None) -> Clip:
         torso_pos=torso_pos,
         torso_quat=torso_quat,
     )
+
+
+def anchor_body(metadata: Mapping[str, str]) -> str | None:
+    """The body whose pose the policy follows, if a network's metadata names it."""
+    # holosoma has it deep in its experiment's JSON, as a list of one.
+    deep = re.search(r'"body_name_ref":\s*\[?\s*"([^"]+)"', metadata.get("experiment_config", ""))
+    return deep[1] if deep else metadata.get("anchor_body_name", "").strip() or None
 
 
 def _words(text: str) -> list[str]:

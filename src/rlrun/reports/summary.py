@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from rlrun.errors import plural
+from rlrun.robots.robot import short_name
+from rlrun.validation.ranking import best_by_task
 from rlrun.validation.result import Result
 
 NOT_PROOF = "A pass in simulation is no proof of safety: make the first run in a gantry."
@@ -24,16 +27,21 @@ def findings(result: Result) -> Iterator[str]:
     """A line for each broken rule, waived rule and warning."""
     for prefix, key in (("", "broken"), ("waived ", "waived"), ("warning, ", "warnings")):
         for found in result.get(key, []):
-            yield f"{prefix}{found['rule']}: {found['text']}"
+            reason = f" ({found['reason']})" if found.get("reason") else ""
+            yield f"{prefix}{found['rule']}: {found['text']}{reason}"
 
 
 def figures(result: Result) -> Iterator[str]:
     """The lines shown after a pass: errors, contacts, margins, and facts to check by hand."""
     score = result["score"]
     export = result["export"]
+    if not score:
+        yield "the policy was hardly in control, so nothing was measured"
+        return
     what = {"rad": "tracking error {:.3f} rad, ", "m/s": "velocity error {:.2f} m/s, ", "": ""}
     error = what[score["error_unit"]].format(score["error"])
     yield f"{error}chatter {score['chatter']:.2f} rad/s"
+    yield from _torques(result["joints"])
     if touches := result["contacts"]:
         first = touches[0]
         parts = " and ".join(first["parts"])
@@ -48,16 +56,33 @@ def figures(result: Result) -> Iterator[str]:
         )
         if aborts := margins["aborts"]:
             yield abort_line(aborts)
-    # The two mistakes that no run can show.
+    # The mistakes that no run can show.
     pose = export["default_pose"]
     facts = []
     if export["duration_s"]:
         rate = f" at {export['motion_fps']:g} fps" if export["motion_fps"] else ""
         facts.append(f"it lasts {export['duration_s']:.1f} s{rate}")
+    facts += [f"the gait period is {period:g} s" for period in export["gait_periods_s"]]
     angles = [f"{p}s {pose[n]:.2f}" for p in ("knee", "elbow") if (n := f"left_{p}_joint") in pose]
     if angles:
         facts.append(f"the default pose has {', '.join(angles)} rad")
     yield f"check against training: {'; '.join(facts)}"
+
+
+def _torques(joints: Result) -> Iterator[str]:
+    """What heats motors, and what Unitree's lower limits would cut off."""
+    standing = {
+        name: row["standing_rms_torque"] / row["torque_limit"]
+        for name, row in joints.items()
+        if row["standing_rms_torque"] is not None
+    }
+    if standing:
+        name = max(standing, key=standing.__getitem__)
+        torque = f"{joints[name]['standing_rms_torque']:.1f} N·m, {standing[name]:.0%} of its limit"
+        yield f"standing, the most loaded motor is {short_name(name)}: {torque}"
+    over = sorted(((row["over_35_nm_s"] or 0, name) for name, row in joints.items()), reverse=True)
+    if listed := [f"{short_name(name)} {seconds:.2f} s" for seconds, name in over[:3] if seconds]:
+        yield f"above the 35 N·m of Unitree's URDF, in a run: {', '.join(listed)}"
 
 
 def estimator_line(estimator: Result) -> str:
@@ -113,16 +138,35 @@ def times(spans: Sequence[Sequence[float]], most: int) -> str:
 
 def causes(result: Result) -> Iterator[tuple[str, list[str]]]:
     """Each cause or suspicion as a sentence, with the lines of its diff."""
-    proved = [cause for cause in result["causes"] if cause["verified"]]
-    for cause in proved:
+    found, suspects = result["causes"], result["suspects"]
+    for cause in found if not result["load_error"] else [c for c in found if c["verified"]]:
         yield f"Cause: {cause['kind']}: {cause['fix']}.", cause["diff"]
-    if any(cause["overrides"] for cause in proved):
-        which = "these changes" if len(proved) > 1 else "this change"
-        yield f"With {which} it passes. Check against the training config before you use it.", []
-    if not proved and not result["load_error"]:
+    if not found:
         yield f"Cause not known: {result['repairs_tried']} repairs proved no mistake.", []
-        for cause in result["causes"]:
-            yield f"Suspect, not proved: {cause['kind']}: {cause['fix']}.", cause["diff"]
+    for cause in suspects:
+        yield (
+            f"Suspect, not proved: {cause['kind']}: {cause['fix']}.",
+            cause["diff"],
+        )
+    if changes := [c for c in (*found, *suspects) if c["verified"] and c["overrides"]]:
+        which = "these changes" if len(changes) > 1 else "this change"
+        caveat = ", which may only hide a weak policy" if suspects else ""
+        check = "Check against the training config before you use it."
+        yield f"With {which} it passes{caveat}. {check}", []
+
+
+def advice(ranking: Sequence[Result]) -> Iterator[str]:
+    """Which of these ranked results to deploy."""
+    best = best_by_task(ranking)
+    if not best:
+        yield "None passes. Validate one alone to look for its cause."
+    if len(best) > 1:
+        yield "These follow different motions or commands, so only like can be compared with like."
+    for result in best:
+        task = f" for {result['export']['task']}" if len(best) > 1 else ""
+        ties = sum(other["rank"] == result["rank"] for other in ranking) - 1
+        tied = f"; the runs cannot tell it from {ties} {plural('other', ties)}" if ties else ""
+        yield f"Deploy {result['path']}{task}{tied}."
 
 
 def ranking(results: Sequence[Result]) -> list[list[Any]]:
@@ -130,11 +174,14 @@ def ranking(results: Sequence[Result]) -> list[list[Any]]:
     with_margins = any(result.get("margins") for result in results)
     margin_columns = ["delay", "push"] if with_margins else []
     rows = [["", "verdict", "runs", "error", "chatter", *margin_columns, "export", "broken rules"]]
-    for place, result in enumerate(results, 1):
-        row = [str(place), result["verdict"].upper()]
+    for result in results:
+        tied = sum(other["rank"] == result["rank"] for other in results) > 1
+        row = [f"{result['rank']}{'=' * tied}", result["verdict"].upper()]
         if score := result.get("score"):
             count = len(result["runs"])
-            error = "-" if score["error"] is None else f"{score['error']:.3f} {score['error_unit']}"
+            error = "-"
+            if result["error"] is not None:
+                error = f"{result['error']:.3f} ± {result['spread'] or 0:.3f} {score['error_unit']}"
             row += [f"{score['completed'] * count:.0f}/{count}", error, f"{score['chatter']:.2f}"]
         else:
             row += ["-", "-", "-"]

@@ -27,6 +27,7 @@ _JOINT_COLUMNS = {
     "chatter": "chatter, rad/s",
     "rms_torque": "RMS torque, N·m",
     "standing_rms_torque": "standing RMS, N·m",
+    "over_35_nm_s": "above 35 N·m, s",
 }
 
 
@@ -231,14 +232,17 @@ def write_comparison(path: Path, results: Sequence[Result]) -> None:
     page = Page(f"Comparison of {len(results)} exports")
     header, *rows = summary.ranking(results)
     page.table(header, rows)
-    page.text(f"All ran with the same seeds. {summary.NOT_PROOF}", "note")
-    scored = {f"{n}. {r['name']}"[:40]: r for n, r in enumerate(results, 1) if r.get("score")}
+    page.text("\n".join(summary.advice(results)))
+    page.text(f"All got the same seeds and commands; = is a tie. {summary.NOT_PROOF}", "note")
+    scored = {
+        f"{n}. {Path(r['path']).name}"[:40]: r for n, r in enumerate(results, 1) if r.get("score")
+    }
     if scored:
         scores = [result["score"] for result in scored.values()]
         units = " or ".join(sorted({score["error_unit"] for score in scores} - {""}))
         panels = {
             "runs completed, %": [100 * score["completed"] for score in scores],
-            f"error, {units}": [score["error"] or 0.0 for score in scores],
+            f"error, {units}": [result["error"] or 0.0 for result in scored.values()],
             "chatter, rad/s": [score["chatter"] for score in scores],
             "torque at limit, %": [100 * score["saturation"] for score in scores],
         }

@@ -34,3 +34,6 @@ HOT = (85, 120)
 LOW_BATTERY = 20  # %, where those checks stop
 RUNAWAY_SPEED = 35.0  # of any joint, rad/s
 DAMPING_KD = 8.0  # N·m·s/rad, as in unitree_rl_gym
+# Unitree's URDF allows these joints less torque than its MJCF, which the models follow.
+DERATED_PARTS = ("ankle", "waist_roll", "waist_pitch")
+DERATED_TORQUE = 35.0  # N·m

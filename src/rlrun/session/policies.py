@@ -23,7 +23,7 @@ from rlrun.session.backends import StrPath
 
 TABLE_VERSION = 1
 Entry = StrPath | Mapping[str, Any]  # a path, or {"path": PATH, "set": {KEY: VALUE}}
-_SHAPE = "`locomotion: ENTRY` and `skills: {NAME: ENTRY}`, an ENTRY being PATH or {path:, set:}"
+_SHAPE = "`locomotion: ENTRY` and `skills: {NAME: ENTRY}`, an ENTRY being PATH or {path:, ...}"
 
 
 class _Model(BaseModel):
@@ -33,6 +33,7 @@ class _Model(BaseModel):
 class _Entry(_Model):
     path: Path
     set: dict[str, Any] | None = None
+    waive: Any = None  # as in a config.yaml, whose own it replaces
 
 
 _Short = Annotated[_Entry, BeforeValidator(lambda v: v if isinstance(v, Mapping) else {"path": v})]
@@ -99,7 +100,8 @@ def _read(
         raise bad_input(origin, key, found=found, expected=_SHAPE, fix="correct it") from None
 
     def choice(name: str, entry: _Entry) -> Choice:
-        return Choice(folder / entry.path.expanduser(), name, dict(entry.set or {}))
+        waiver = {} if entry.waive is None else {"waive": entry.waive}
+        return Choice(folder / entry.path.expanduser(), name, (entry.set or {}) | waiver)
 
     walker = choice(LOCOMOTION, table.locomotion) if table.locomotion else None
     if table.skills is None:

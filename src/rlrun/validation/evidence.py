@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.robots import rotations
+from rlrun.robots import g1, rotations
+from rlrun.robots.robot import named
 from rlrun.robots.state import Array
 from rlrun.validation.measures import at_stop, clipped, jerks, rms, saturated
 from rlrun.validation.trace import LAST_STEPS, SAMPLE_S, Phase, Trace
@@ -40,12 +41,16 @@ def joint_table(policy: PolicyUnderTest, traces: Sequence[Trace]) -> dict[str, d
     names = [spec.joints[joint] for joint in spec.driven]
     rates = np.concatenate([clipped(policy, trace) for trace in traces]).mean(0)
     clip_rates = dict(zip(names, rates, strict=True))
+    derated = named(robot.joint_names, *g1.DERATED_PARTS)
+    over = (np.abs(torque) > g1.DERATED_TORQUE).sum(0) * SAMPLE_S / len(traces)  # in a mean run
     columns = {
         "action_clip_rate": [clip_rates.get(name) for name in robot.joint_names],
         "saturation_rate": np.concatenate([saturated(policy, t) for t in traces]).mean(0),
         "limit_hit_rate": at_stop(robot, q).mean(0),
         "chatter": np.median(np.abs(np.concatenate([jerks(t) for t in traces])), axis=0),
         "rms_torque": rms(torque, 0),
+        "over_35_nm_s": [s if low else None for s, low in zip(over, derated, strict=True)],
+        "torque_limit": robot.torque_limits,
         "standing_rms_torque": rms(torque[standing], 0) if standing.any() else [None] * len(q.T),
     }
     return {

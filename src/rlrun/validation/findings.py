@@ -1,36 +1,67 @@
-"""What a rule reports, and which rules can be waived."""
+"""What a rule reports, and the rules by the kind of evidence that they rest on."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
 
-# The rules that a sound export may break, and that can therefore be waived. Each maps to the kind
-# of mistake that most often breaks it.
-WAIVABLE_RULES = {
+from rlrun.errors import bad_input, nearest
+
+NAN = "nan"  # the one rule that cannot be waived
+# What the runs show. These fail.
+RUN_RULES = (
+    *("fall", "get_up", "walker", "hand_back", "estimate", "chatter", "saturation"),
+    *("tracking", "joint_offset", "lean", "speed", "drift", "off_axis", "joint_stop"),
+)
+# The files disagree with each other or with the network. These fail. Each rule maps to the kind of
+# mistake that most often breaks it.
+CONTRADICTIONS = {
+    "metadata": "load",
+    "joint_slip": "joint_order",
+    "sign_slip": "default_pose",
+    "mirror": "joint_order",
+    "clip_rate": "motion_rate",
+    "clip_feet": "motion_quaternion",
+    "clip_order": "motion_joint_order",
+    "clip_speeds": "motion_file",
+    "trained_terms": "term_order",
+    "trained_scales": "observation_scale",
+    "trained_clip": "motion_file",
+    "trained_rate": "motion_rate",
+    "trained_pose": "default_pose",
+}
+# A sound export may have these. They warn, and fail only if the usual value does clearly better.
+UNUSUAL = {
+    "override": "load",
+    "joint_order": "joint_order",
     "pose_symmetry": "default_pose",
     "straight_knees": "default_pose",
     "flat_feet": "default_pose",
     "arm_pose": "default_pose",
-    "large_bias": "encoder_bias",
+    "pose_offset": "default_pose",
     "action_offset": "default_pose",
+    "large_bias": "encoder_bias",
     "gain_symmetry": "gains",
+    "gain_size": "gains",
     "limp_joint": "gains",
     "damping_ratio": "gains",
+    "standing_gains": "gains",
     "scale_symmetry": "action_scale",
-    "scale_to_torque": "action_scale",
+    "action_scale": "action_scale",
     "tight_clip": "action_clip",
+    "term_scale": "observation_scale",
     "period": "control_period",
-    "clip_rate": "motion_rate",
+    "gait_period": "control_period",
+    "command_ranges": "command_ranges",
+    "clip_pace": "motion_rate",
     "clip_upright": "motion_quaternion",
-    "clip_feet": "motion_quaternion",
-    "clip_order": "motion_joint_order",
-    "trained_terms": "term_order",
-    "trained_scales": "observation_scale",
-    "trained_joints": "joint_order",
-    "trained_clip": "motion_joint_order",
-    "trained_rate": "motion_rate",
-    "trained_pose": "default_pose",
+    "clip_waist": "motion_joints",
+    "waist_joints": "anchor_body",
+    "clip_direction": "motion_file",
+    "blank_normalizer": "normalizer",
 }
+WAIVABLE_RULES = (*RUN_RULES, *CONTRADICTIONS, *UNUSUAL, "dead_zone")
 
 
 @dataclass(frozen=True)
@@ -39,6 +70,24 @@ class Finding:
 
     rule: str
     text: str
+    kind: str = ""  # of mistake, where it is not the rule's usual one
+    overrides: dict[str, Any] = field(default_factory=dict)  # that would settle it, if known
+
+    @property
+    def mistake(self) -> str | None:
+        """The kind of mistake that it points to. What the runs show points to none."""
+        return self.kind or CONTRADICTIONS.get(self.rule) or UNUSUAL.get(self.rule)
+
+
+def check_waivers(rules: Iterable[str], origin: str, key: str) -> None:
+    """Refuse a waiver that could have no effect."""
+    for rule in rules:
+        if rule not in WAIVABLE_RULES:
+            fix = f"did you mean {nearest(rule, WAIVABLE_RULES)!r}?"
+            if rule == NAN:
+                fix = "a NaN cannot be waived: find its cause"
+            expected = "the name of a rule, as `rlrun validate` prints it"
+            raise bad_input(origin, key, found=repr(rule), expected=expected, fix=fix)
 
 
 def term_name(term: str) -> str:

@@ -22,7 +22,8 @@ from rlrun.exports.write import native_files
 from rlrun.files import cache_dir
 from rlrun.fsm.skills import Skills
 from rlrun.policy.network import onnxruntime
-from rlrun.validation.findings import WAIVABLE_RULES
+from rlrun.validation.contradictions import metadata_findings
+from rlrun.validation.findings import NAN
 from rlrun.validation.trials import PolicyUnderTest, bundled_walker, cached_scene
 from rlrun.validation.verdict import Validator, Verdict
 from rlrun.validation.workers import Workers
@@ -60,31 +61,26 @@ def require_pass(skills: Skills, say: Callable[[str], None], locked: tuple[str, 
         if record is None:
             note = " (a pass is remembered)" if key else ""
             say(f"validating {skill.name}{note}")
-            earlier = _read_record(_waiver_key(skill.spec))
-            verdict = Validator(Workers(), earlier.waived if earlier else ()).judge(policy)
+            verdict = Validator(Workers()).judge(policy)
             if not verdict.passed:
                 raise _refusal(skill.name, verdict)
             remember(verdict)
             record = _PassRecord.of(verdict)
-        if record.waived:
-            say(f"{skill.name} passed with {', '.join(record.waived)} waived")
+        for rule in record.waived:
+            reason = skill.spec.settings.waive.get(rule)
+            say(f"{skill.name} passed with {rule} waived" + (f": {reason}" if reason else ""))
         for warning in record.warnings:
             say(f"warning: {skill.name}: {warning}")
 
 
 def remember(verdict: Verdict) -> None:
-    """Cache a verdict that was reached on rlrun's own model. Waivers hold for any walker."""
-    pass_key = _pass_key(verdict.policy)
-    waiver_key = _waiver_key(verdict.policy.spec)
-    with suppress(OSError):  # without a cache, the gate runs the verdict every time
-        if verdict.passed:
-            for key in filter(None, (pass_key, waiver_key)):
+    """Cache a verdict that was reached on rlrun's own model. Waivers are part of the settings."""
+    if key := _pass_key(verdict.policy):
+        with suppress(OSError):  # without a cache, the gate runs the verdict every time
+            if verdict.passed:
                 _record_path(key).write_text(_PassRecord.of(verdict).model_dump_json(), "utf-8")
-            return
-        if pass_key:
-            _record_path(pass_key).unlink(missing_ok=True)
-        if any(found.rule in WAIVABLE_RULES for found in verdict.broken):  # no longer waived
-            _record_path(waiver_key).unlink(missing_ok=True)
+            else:
+                _record_path(key).unlink(missing_ok=True)
 
 
 def _pass_key(policy: PolicyUnderTest) -> list[object] | None:
@@ -93,7 +89,9 @@ def _pass_key(policy: PolicyUnderTest) -> list[object] | None:
     if not all(term.definition.built_in for spec in specs for term in spec.terms):
         return None
     robot = [policy.robot.name, policy.scene.locked]
-    return ["pass", [file_hashes(spec) for spec in specs], robot, _code_hash()]
+    # The same value may contradict the metadata in a file, and only be unusual as an override.
+    standing = [[found.rule for found in metadata_findings(spec)] for spec in specs]
+    return ["pass", [file_hashes(spec) for spec in specs], standing, robot, _code_hash()]
 
 
 @cache
@@ -106,10 +104,6 @@ def _code_hash() -> str:
     return digest.hexdigest()
 
 
-def _waiver_key(spec: Export) -> list[object]:
-    return ["waivers", file_hashes(spec)]
-
-
 def _record_path(key: list[object]) -> Path:
     digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
     return cache_dir("passes") / f"{digest}.json"
@@ -117,9 +111,7 @@ def _record_path(key: list[object]) -> Path:
 
 def _read_record(key: list[object]) -> _PassRecord | None:
     with suppress(OSError, ValueError):
-        record = _PassRecord.model_validate_json(_record_path(key).read_bytes())
-        if set(record.waived) <= WAIVABLE_RULES.keys():
-            return record
+        return _PassRecord.model_validate_json(_record_path(key).read_bytes())
     return None
 
 
@@ -133,6 +125,6 @@ def _refusal(name: str, verdict: Verdict) -> Refused:
         command += " --set ..."
     broken = "".join(f"\n  {found.rule}: {found.text}" for found in verdict.broken)
     fix = f"`{command}` looks for the cause"
-    if all(found.rule in WAIVABLE_RULES for found in verdict.broken):
-        fix += "; a pass with its --waive RULE counts here too"
+    if all(found.rule != NAN for found in verdict.broken):
+        fix += ". If this is as intended, list the rule under `waive` in its config or skill table"
     return Refused(f"{name} fails validation{broken}\n  next: {fix}", fix=fix)

@@ -33,7 +33,7 @@ _SIDES = {"forward": (1, 0), "backward": (-1, 0), "left": (0, 1), "right": (0, -
 
 def measure_margins(policy: PolicyUnderTest, validator: Validator) -> dict[str, Any]:
     """The limit of each disturbance, by bisection with one run a level and all else nominal."""
-    nominal = validator.trials()[0]
+    nominal = replace(validator.trials()[0], full_stick=())
     duration = policy.spec.duration
     base = replace(nominal, until=LONGEST_S) if LONGEST_S < duration < math.inf else nominal
     when = round(min(PUSH_AT_S, 0.4 * duration), 2)

@@ -10,10 +10,11 @@ from rlrun.robots import rotations
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array
 from rlrun.validation.trace import SAMPLE_S, Trace
-from rlrun.validation.trials import PolicyUnderTest
+from rlrun.validation.trials import PolicyUnderTest, Trial
 
 _CATCH_UP_S = 0.5  # left out of a tracker's error, while it reaches the motion's first pose
 _STOP_MARGIN = 0.01  # a joint this near the end of its range is at its stop, rad
+_AXIS_WEIGHTS = np.array([1, 1, 0.5])
 _DOWN = np.array([0.0, 0.0, -1.0])
 
 
@@ -33,11 +34,18 @@ class Segment:
 
     command: Array  # vx, vy in m/s and wz in rad/s, in the heading's frame
     reached: Array  # the mean, once settled
+    asked: Array  # of every walker alike, before its ranges made that `command`
+    full_stick: bool
 
     @property
     def error(self) -> Array:
         """Reached minus command, (3,). The yaw rate is halved, to be comparable with m/s."""
-        return (self.reached - self.command) * [1, 1, 0.5]
+        return (self.reached - self.command) * _AXIS_WEIGHTS
+
+    @property
+    def shortfall(self) -> float:
+        """The distance from what was asked, m/s. Narrow ranges do not flatter it."""
+        return float(np.linalg.norm((self.reached - self.asked) * _AXIS_WEIGHTS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +57,20 @@ class Measures:
     at_stop: Array  # each joint's share of steps at the end of its range
     tracking: Tracking | None
     segments: list[Segment]
+
+    @property
+    def error(self) -> float | None:
+        """From the motion in rad, or from the moderate commands in m/s."""
+        if self.tracking:
+            return self.tracking.rms
+        errors = [np.linalg.norm(s.error) for s in self.segments if not s.full_stick]
+        return float(np.mean(errors)) if errors else None
+
+    @property
+    def comparable_error(self) -> float | None:
+        """The same, but for a walker from what every walker is asked."""
+        shortfalls = [s.shortfall for s in self.segments if not s.full_stick]
+        return float(np.mean(shortfalls)) if shortfalls else self.error
 
 
 def rms(values: Array, axis: int | None = None) -> Array:
@@ -101,17 +123,22 @@ def velocities(trace: Trace) -> Array:
     return np.hstack([planar, rotations.rotate(quat, trace.gyro[trace.active])[:, 2:]])
 
 
-def measure(policy: PolicyUnderTest, trace: Trace) -> Measures | None:
-    """The run's figures, or None if the policy was hardly in control or the physics diverged."""
+def measure(policy: PolicyUnderTest, trial: Trial, trace: Trace) -> Measures | None:
+    """The run's figures, or None if the policy was hardly in control or the physics diverged.
+
+    Chatter, saturation and stops are those under the moderate commands.
+    """
     q = trace.q[trace.active]
     if len(q) < 5 or not np.abs(trace.dq[trace.active]).max() < 1e6:
         return None
+    walks = policy.spec.duration == np.inf
+    rows = round(sum(seconds for seconds, _ in trial.schedule) / SAMPLE_S) if walks else None
     return Measures(
-        chatter=float(np.median(rms(jerks(trace), 1))),
-        saturation=float(saturated(policy, trace).any(1).mean()),
-        at_stop=at_stop(policy.robot, q).mean(0),
+        chatter=float(np.median(rms(jerks(trace)[:rows], 1))),
+        saturation=float(saturated(policy, trace)[:rows].any(1).mean()),
+        at_stop=at_stop(policy.robot, q[:rows]).mean(0),
         tracking=_tracking(policy, trace) if policy.spec.motion else None,
-        segments=_segments(trace) if policy.spec.duration == np.inf else [],
+        segments=_segments(policy, trial, trace) if walks else [],
     )
 
 
@@ -129,12 +156,16 @@ def _tracking(policy: PolicyUnderTest, trace: Trace) -> Tracking:
     return Tracking(float(overall), rms(errors, 0), errors.mean(0), float(tilt))
 
 
-def _segments(trace: Trace) -> list[Segment]:
-    commands = trace.commanded_velocity[trace.active]
-    actual = velocities(trace)
-    edges = np.flatnonzero(np.diff(commands, axis=0).any(1)) + 1
+def _segments(policy: PolicyUnderTest, trial: Trial, trace: Trace) -> list[Segment]:
+    schedule = policy.commands(trial)
+    edges = np.cumsum([round(seconds / SAMPLE_S) for seconds, _ in schedule[:-1]], dtype=int)
     settle = round(1 / SAMPLE_S)
-    return [
-        Segment(asked[0], reached[min(settle, len(reached) // 2) :].mean(0))
-        for asked, reached in zip(np.split(commands, edges), np.split(actual, edges), strict=True)
-    ]
+    segments = []
+    for place, actual in enumerate(np.split(velocities(trace), edges)):
+        if len(actual):
+            command = np.array(schedule[place][1], float)
+            reached = actual[min(settle, len(actual) // 2) :].mean(0)
+            full_stick = place >= len(trial.schedule)
+            asked = command if full_stick else np.array(trial.schedule[place][1])
+            segments.append(Segment(command, reached, asked, full_stick))
+    return segments

@@ -6,16 +6,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rlrun.exports.motion import load_motion
 from rlrun.exports.resolve import Export
 from rlrun.onnx_file import normalizer
-from rlrun.robots.robot import mirror
+from rlrun.robots.robot import short_name
 from rlrun.robots.state import Array
 from rlrun.validation.findings import Finding, term_name
 from rlrun.validation.measures import rms
 
 Moments = tuple[Array, Array]  # mean and standard deviation, in the term's own units
-# The usual range of a term's median standard deviation, in rad/s or rad.
-_USUAL_STD = {"ang_vel": (0.3, 2.6), "dof_vel": (0.6, 5.0), "dof_pos": (0.02, 0.7)}
+# The range of a term's median standard deviation on a G1 that is being trained, in rad/s or rad.
+_POSSIBLE_STD = {"ang_vel": (0.2, 3.5), "dof_vel": (0.4, 7.0), "dof_pos": (0.02, 0.8)}
+# A clip is another one if a joint's RMS distance from its mean in training is over MAX_REACH
+# standard deviations, or if the mean pose is further from training's than a part of the same clip
+# would be: over MIN_SHIFT standard deviations, and over SHIFT_S / sqrt(the clip's seconds).
+MAX_REACH = 3.0
+MIN_SHIFT = 0.5
+SHIFT_S = 2.2
+MAX_SPEED_RATIO = 1.6
 
 
 def trained_terms(spec: Export) -> list[tuple[str, Moments]]:
@@ -24,7 +32,7 @@ def trained_terms(spec: Export) -> list[tuple[str, Moments]]:
     if not found or len(found[0]) != spec.observation_size:
         return []
     mean, std = found
-    if not mean.any() or not np.isfinite(std).all():  # never updated
+    if not mean.any() or not np.isfinite(std).all():
         return []
     partial = {term.term for term in spec.settings.observations if term.select is not None}
     return [
@@ -48,8 +56,19 @@ def trained_pose(spec: Export) -> Array | None:
     return terms["motion_command"][0][: len(spec.joints)] - terms["dof_pos"][0]
 
 
+def trained_angles(spec: Export) -> Moments | None:
+    """The statistics of a tracker's reference angles, in the policy's joint order, if known."""
+    if moments := dict(trained_terms(spec)).get("motion_command"):
+        mean, std = (values[: len(spec.joints)] for values in moments)
+        return mean, np.maximum(std, 0.02)
+    return None
+
+
 def training_findings(spec: Export) -> Iterator[Finding]:
     """Where the settings contradict the normalizer's statistics."""
+    if (found := normalizer(spec.network.file)) and not found[0].any() and not np.ptp(found[1]):
+        text = "the network has a normalizer, but it holds no statistics: export it with them"
+        yield Finding("blank_normalizer", text)
     terms = trained_terms(spec)
     problems = {(name, found.rule): found for name, m in terms for found in _term(spec, name, *m)}
     yield from problems.values()
@@ -64,30 +83,50 @@ def _term(spec: Export, name: str, mean: Array, std: Array) -> Iterator[Finding]
 
     if name in ("gravity_vec", "motion_anchor_ori_b"):
         upright = -mean[2] if name == "gravity_vec" else min(mean[0], mean[3])
-        if not 0.7 < upright < 1.1:
+        if not 0.3 < upright < 1.1:  # some policies spend much of their time on the floor
             yield finding("trained_terms", f"averaged {mean.round(2).tolist()}: not an orientation")
     elif name == "dof_vel" and (np.abs(mean) > 0.5 * std).any():
         yield finding("trained_terms", "did not average zero, as joint speeds do")
-    elif name in _USUAL_STD and not _USUAL_STD[name][0] < np.median(std) < _USUAL_STD[name][1]:
-        usual = "usual is {:g} to {:g}".format(*_USUAL_STD[name])
-        yield finding("trained_scales", f"varied by {np.median(std):.2g}, unscaled; {usual}")
-    elif name == "dof_vel":
-        twins = mirror(spec.joints)[0]
-        paired = twins != np.arange(len(twins))
-        if paired.any() and np.abs(np.log(std / std[twins]))[paired].mean() > 0.25:
-            yield finding("trained_joints", "differed between what are now left and right")
+    elif name in _POSSIBLE_STD:
+        low, high = _POSSIBLE_STD[name]
+        if not low < np.median(std) < high:
+            text = f"varied by {np.median(std):.2g}, unscaled; a G1 gives {low:g} to {high:g}"
+            yield finding("trained_scales", text)
     elif name == "commands" and spec.settings.command_ranges:
         uniform_std = np.ptp(spec.settings.command_ranges[0]) / 12**0.5
-        if (
-            uniform_std and std[0] < 0.4 * uniform_std
-        ):  # wider is fine: ranges are often narrowed for the robot
+        if std[0] < 0.4 * uniform_std:  # wider is fine: ranges are often narrowed for the robot
             yield finding("trained_scales", f"varied by {std[0]:.2g}, too little for the vx range")
     elif name == "motion_command" and spec.motion:
-        angles, speeds = np.hsplit(spec.motion.command, 2)
-        count = angles.shape[1]
-        gaps = angles.mean(0) - mean[:count]
-        # A part of a long motion has its own mean pose, but within the whole one's spread.
-        if (gap := rms(gaps)) > 0.3 and rms(gaps / np.maximum(std[:count], 0.01)) > 1.5:
-            yield finding("trained_clip", f"were {gap:.2f} rad RMS from this motion's mean pose")
-        if (ratio := rms(speeds.std(0)) / rms(std[count:])) > 1.6:
-            yield finding("trained_rate", f"moved {ratio:.1f} times slower than this motion")
+        # A part of the file may stand out, though the whole is what was trained on.
+        played = list(_motion(spec, spec.motion.command, mean, std))
+        whole = _motion(spec, _whole_clip(spec), mean, std) if played else ()
+        rules = {found.rule for found in whole}
+        yield from (found for found in played if found.rule in rules)
+
+
+def _whole_clip(spec: Export) -> Array:
+    """The motion's command from the file's start to its end, of which a part may be played."""
+    settings = spec.settings.model_copy(update={"motion_start": 0.0, "motion_end": None})
+    return load_motion(spec.draft.overridden({}), settings, spec.joints).command
+
+
+def _motion(spec: Export, command: Array, mean: Array, std: Array) -> Iterator[Finding]:
+    """`command` is [step, each joint's angle and then speed], as are the statistics."""
+    count = len(spec.joints)
+    angles, speeds = np.hsplit(command, 2)
+    distances = (angles - mean[:count]) / np.maximum(std[:count], 0.02)
+    reach = rms(distances, 0)
+    shift = rms(distances.mean(0))
+    ratio = rms(speeds.std(0)) / rms(std[count:])
+    # A part of a motion may be slow. But not one with the poses of the whole.
+    same_poses = shift < 0.2 and 0.8 < rms(angles.std(0)) / rms(std[:count]) < 1.2
+    other = "the network's normalizer remembers another motion"
+    if reach.max() > MAX_REACH:
+        joint = short_name(spec.joints[reach.argmax()])
+        text = f"{other}: {joint} is {reach.max():.1f} standard deviations from where it was"
+        yield Finding("trained_clip", text)
+    elif shift > max(MIN_SHIFT, SHIFT_S / np.sqrt(len(command) * spec.period)):
+        text = f"{other}: this one's mean pose is {shift:.2f} standard deviations from it"
+        yield Finding("trained_clip", text)
+    elif ratio > MAX_SPEED_RATIO or (same_poses and ratio < 1 / MAX_SPEED_RATIO):
+        yield Finding("trained_rate", f"this motion moves {ratio:.1f} times as fast as training's")

@@ -1,4 +1,4 @@
-"""The values that G1 trainers commonly use. They guide a diagnosis, and never fail an export."""
+"""The values that G1 trainers commonly use. They guide warnings and a diagnosis."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ from rlrun.exports.resolve import Export
 from rlrun.robots import g1
 from rlrun.robots.robot import mirror, named, standard_robot
 from rlrun.robots.state import Array
-from rlrun.validation.file_rules import G1_29, TORQUE_SHARE, sdk_slots, stated_rate
 from rlrun.validation.findings import term_name
+from rlrun.validation.motion_rules import FRAME_RATES, G1_29, stated_rate
 from rlrun.validation.trials import cached_scene
 
+PERIOD = 0.02  # s
+TORQUE_SHARE = 0.25  # of a motor's limit, that an action of 1 asks for where scales go by joint
 TERM_SCALES: dict[str, list[float | list[float]]] = {
     "ang_vel": [1.0, 0.25, 0.2],
     "dof_vel": [1.0, 0.05, 0.1],
@@ -23,7 +25,6 @@ TERM_SCALES: dict[str, list[float | list[float]]] = {
 }
 SPEED_SCALES = [(1.0, 1.0), (0.25, 0.05), (0.2, 0.05)]  # of ang_vel and dof_vel, which go together
 ACTION_SCALES = [0.25, 0.5, 1.0]
-FRAME_RATES = [30.0, 50.0, 60.0]
 _TERM_ORDERS = [
     # Isaac Lab and mjlab, with the gait clock in either of its places
     "motion_command motion_joint_pos motion_joint_vel motion_anchor_pos_b motion_anchor_ori_b "
@@ -50,6 +51,11 @@ _LEG_GAINS = [  # kp and kd, from the hip pitch to the ankle roll
     ((100, 100, 100, 200, 20, 20), (2.5, 2.5, 2.5, 5, 0.2, 0.1)),
     ((75, 75, 75, 75, 20, 2), (2, 2, 2, 2, 1, 0.2)),
 ]
+
+
+def sdk_slots(spec: Export) -> Array:
+    """The SDK slot of each of the policy's joints."""
+    return np.array([G1_29.joint_names.index(name) for name in spec.joints])
 
 
 def term_orders(terms: Sequence[str]) -> list[list[int]]:
@@ -116,16 +122,20 @@ def clips_tightly(spec: Export) -> bool:
     return bool(np.median(upper - lower) < 9 and not np.allclose(reach, 1, atol=0.15))
 
 
+def observation_bound(spec: Export) -> float:
+    """The tightest clip of any observation."""
+    return float(np.concatenate([np.abs(term.bounds).min(0) for term in spec.terms]).min())
+
+
 def unusual_count(spec: Export) -> float:
     """A weighted count of the settings that differ from the usual values."""
     terms = list(dict.fromkeys(term.name for term in spec.terms))
-    obs_clip = np.concatenate([np.abs(term.bounds).min(0) for term in spec.terms]).min()
     return _weighted(
         (1.0, list(range(len(terms))) not in term_orders(terms)),
         (1.5, spec.joints not in joint_orders(spec.joints).values()),
         (0.5, sum(factor is None or abs(factor - 1) > 0.03 for factor in gain_factors(spec))),
         (1.0, clips_tightly(spec)),
-        (1.0, obs_clip < 5),
+        (1.0, observation_bound(spec) < 5),
         (1.0, _unusual_term_scales(spec)),
         (1.0, _unusual_action_scale(spec)),
         (1.0, _unusual_pose(spec)),
@@ -138,28 +148,50 @@ def _weighted(*counts: tuple[float, float]) -> float:
     return sum(weight * float(count) for weight, count in counts)
 
 
-def _unusual_term_scales(spec: Export) -> float:
-    unusual = {
-        term.name
+def unusual_term_scales(spec: Export) -> dict[str, Array]:
+    """The scales that are none of the usual ones, by term."""
+    return {
+        term.name: term.scale
         for term in spec.terms
         if not any(
             np.size(usual) in (1, term.width) and np.abs(term.scale - usual).max() < 1e-6
             for usual in TERM_SCALES.get(term.name, [1.0])
         )
     }
+
+
+def mismatched_speed_scales(spec: Export) -> tuple[float, ...]:
+    """The scales of ang_vel and dof_vel, if they are not a usual pair."""
     scales = {term.name: float(term.scale[0]) for term in spec.terms}
-    pair = scales.get("ang_vel"), scales.get("dof_vel")
+    pair = tuple(scales[name] for name in ("ang_vel", "dof_vel") if name in scales)
+    return pair if len(pair) == 2 and pair not in SPEED_SCALES else ()
+
+
+def _unusual_term_scales(spec: Export) -> float:
+    unusual = unusual_term_scales(spec)
+    scales = {term.name: float(term.scale[0]) for term in spec.terms}
     rare = sum(scales.get(term, 1) != 1 for term in ("commands", "lin_vel"))
-    mismatched = None not in pair and pair not in SPEED_SCALES
+    mismatched = bool(mismatched_speed_scales(spec))
     return _weighted((1.0, len(unusual)), (1.0, mismatched), (0.3, rare))
+
+
+def _scales_by_torque(spec: Export) -> bool:
+    scale = spec.per_joint("action_scale")
+    by_motor = (TORQUE_SHARE * G1_29.torque_limits / motor_gains()[0])[sdk_slots(spec)][spec.driven]
+    return any(np.isclose(scale, s, 0.1).mean() > 0.75 for s in (by_motor, torque_scale(spec)))
+
+
+def is_usual_action_scale(spec: Export) -> bool:
+    """Whether it is one of the usual numbers for all joints, or goes by their torque limits."""
+    scale = spec.per_joint("action_scale")
+    return (not np.ptp(scale) and scale[0] in ACTION_SCALES) or _scales_by_torque(spec)
 
 
 def _unusual_action_scale(spec: Export) -> float:
     scale = spec.per_joint("action_scale")
-    by_motor = (TORQUE_SHARE * G1_29.torque_limits / motor_gains()[0])[sdk_slots(spec)][spec.driven]
-    if any(np.isclose(scale, usual, 0.1).mean() > 0.85 for usual in (by_motor, torque_scale(spec))):
+    if _scales_by_torque(spec):
         return 0.0
-    if np.ptp(scale) or scale[0] not in ACTION_SCALES:
+    if not is_usual_action_scale(spec):
         return 1.0
     return _weighted((0.4, scale[0] != ACTION_SCALES[0]), (0.4, bool(spec.motion)))
 

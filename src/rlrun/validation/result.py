@@ -12,16 +12,18 @@ import mujoco
 import numpy as np
 
 from rlrun import __version__
-from rlrun.exports.resolve import build_spec
+from rlrun.exports.resolve import Export, build_spec
 from rlrun.robots import rotations
+from rlrun.robots.robot import all_joints
 from rlrun.runtime.guards import Cause
 from rlrun.validation import evidence, rules
-from rlrun.validation.findings import WAIVABLE_RULES
+from rlrun.validation.findings import NAN, Finding
 from rlrun.validation.gate import file_hashes
 from rlrun.validation.measures import joint_errors, rms, tracked_joints
 from rlrun.validation.rules import Run
 from rlrun.validation.trace import SAMPLE_S
 from rlrun.validation.trials import PolicyUnderTest
+from rlrun.validation.unusual import gait_periods
 from rlrun.validation.validate import ValidationResult
 from rlrun.validation.verdict import Verdict, run
 
@@ -39,6 +41,7 @@ def result_of(validation: ValidationResult, margins: Result | None = None) -> Re
         "path": str(validation.path),
         "verdict": "pass" if validation.passed else "fail",
         "causes": [asdict(cause) for cause in validation.diagnosis.causes],
+        "suspects": [asdict(cause) for cause in validation.diagnosis.suspects],
         "repairs_tried": validation.diagnosis.tried,
         "load_error": str(validation.error) if validation.error else None,
     }
@@ -51,18 +54,6 @@ def result_of(validation: ValidationResult, margins: Result | None = None) -> Re
     return _plain(result)
 
 
-def ranked(results: Sequence[Result]) -> list[Result]:
-    """Best first: by verdict, then by the share of runs completed, then by error and chatter."""
-
-    def key(result: Result) -> tuple[Any, ...]:
-        score = result.get("score") or {"completed": -1, "error": None, "chatter": None}
-        cost = (score["error"] or 0) + 0.1 * (score["chatter"] or 0)
-        unit = score.get("error_unit", "~")  # "~" sorts after every unit
-        return result["verdict"] != "pass", -score["completed"], unit, cost
-
-    return sorted(results, key=key)
-
-
 def _verdict(verdict: Verdict) -> Result:
     policy = verdict.policy
     spec = policy.spec
@@ -71,15 +62,17 @@ def _verdict(verdict: Verdict) -> Result:
     return {
         "name": spec.name,
         "robot": policy.robot.name,
-        "broken": [asdict(f) | {"waivable": f.rule in WAIVABLE_RULES} for f in verdict.broken],
-        "waived": [asdict(found) for found in verdict.waived],
-        "warnings": [asdict(found) for found in verdict.warnings],
+        "broken": [_finding(f) | {"waivable": f.rule != NAN} for f in verdict.broken],
+        "waived": [_finding(f) | {"reason": spec.settings.waive[f.rule]} for f in verdict.waived],
+        "warnings": [_finding(found) for found in verdict.warnings],
         "export": {
             "producer": spec.draft.producer,
             "made_for": spec.robot.name,
             "notes": spec.draft.notes,
             "duration_s": spec.duration if spec.duration < math.inf else None,
             "motion_fps": spec.motion.fps if spec.motion else None,
+            "gait_periods_s": gait_periods(spec),
+            "task": _task(spec),
             "default_pose": dict(zip(spec.joints, spec.default_pos, strict=True)),
             "sha256": file_hashes(spec),
         },
@@ -95,12 +88,16 @@ def _verdict(verdict: Verdict) -> Result:
     }
 
 
-def _error(run: Run) -> float | None:
-    """The error from the motion in rad, or from the commands in m/s."""
-    if run.measures and run.measures.tracking:
-        return run.measures.tracking.rms
-    errors = [np.linalg.norm(s.error) for s in run.measures.segments] if run.measures else []
-    return float(np.mean(errors)) if errors else None
+def _task(spec: Export) -> str:
+    """Equal for policies that are asked to do the same, so that their errors can be compared."""
+    if spec.motion:
+        angles = spec.motion.angles(all_joints()).round(3) + 0.0
+        return f"motion {hashlib.sha256(angles.tobytes()).hexdigest()[:8]}"
+    return "walking" if spec.duration == math.inf else f"a skill of {spec.duration:g} s"
+
+
+def _finding(found: Finding) -> Result:
+    return {"rule": found.rule, "text": found.text}
 
 
 def _run(policy: PolicyUnderTest, run: Run) -> Result:
@@ -114,7 +111,8 @@ def _run(policy: PolicyUnderTest, run: Run) -> Result:
         "ending": ending.reason,
         "why": rules.describe_ending(policy, ending),
         "played_s": (trace.active.stop - trace.active.start) * SAMPLE_S,
-        "error": _error(run),
+        "error": run.measures.error if run.measures else None,
+        "comparable_error": run.measures.comparable_error if run.measures else None,
         "chatter": run.measures.chatter if run.measures else None,
     }
     if diverged:
@@ -129,7 +127,7 @@ def _evidence(verdict: Verdict) -> Result:
         return {"score": None, "estimator": None}
     traces = [each.trace for each in runs]
     measures = [each.measures for each in runs if each.measures]
-    errors = [error for error in map(_error, runs) if error is not None]
+    errors = [measured.error for measured in measures if measured.error is not None]
     velocity_unit = "m/s" if errors else ""
     idle = replace(policy, spec=build_spec(policy.spec.draft.overridden({"action_scale": 0.0})))
     return {
@@ -142,6 +140,7 @@ def _evidence(verdict: Verdict) -> Result:
         },
         "velocity": [
             {"command": s.command, "reached": s.reached, "error": np.linalg.norm(s.error)}
+            | {"full_stick": s.full_stick}
             for s in rules.mean_segments(measures)
         ],
         "tracking": _tracking(policy, runs) if policy.spec.motion else None,

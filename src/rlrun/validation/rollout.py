@@ -180,7 +180,9 @@ class _Rollout:
         self._simulator.push(*rotations.rotate(facing, np.array([forward, left, 0]))[:2])
 
     def _end(self, reason: str, text: str = "", cause: Cause | None = None) -> Ending:
-        return Ending(reason, text, self._phase, self._samples * SAMPLE_S, cause)
+        command = self._controller.input.velocity
+        told = command if any(command) else None
+        return Ending(reason, text, self._phase, self._samples * SAMPLE_S, cause, told)
 
 
 @_no_mujoco_warnings()
@@ -201,7 +203,7 @@ def waiting_pose(policy: PolicyUnderTest) -> Array | None:
 def _commands(policy: PolicyUnderTest, trial: Trial) -> Iterator[Velocity]:
     commands = (
         velocity if any(velocity) else STILL
-        for duration, velocity in policy.clamped(trial.schedule)
+        for duration, velocity in policy.commands(trial)
         for _ in range(math.ceil(duration / SAMPLE_S - 1e-6))
     )
     return islice(commands, round(trial.until / SAMPLE_S) if trial.until < math.inf else None)

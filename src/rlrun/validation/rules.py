@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rlrun.robots.robot import named, short_name
-from rlrun.validation.findings import Finding
-from rlrun.validation.measures import Measures, Segment, Tracking, clipped
-from rlrun.validation.priors import clips_tightly
+from rlrun.robots.robot import named, pick, short_name
+from rlrun.runtime.guards import Cause
+from rlrun.validation.findings import NAN, Finding
+from rlrun.validation.measures import Measures, Segment, Tracking
 from rlrun.validation.trace import Ending, Phase, Trace
 from rlrun.validation.trials import PolicyUnderTest, Trial
 
 MAX_CHATTER = 0.8  # rad/s
 MAX_SATURATED = 0.1  # share of steps
-MAX_CLIPPED = 0.05  # share of steps
 MAX_AT_STOP = 0.1  # share of steps
 MAX_JOINT_RMS = 0.21  # rad
 MAX_JOINT_OFFSET = 0.3  # rad
 MAX_LOOSE_OFFSET = 0.42  # for ankles and wrists, which trackers follow loosely, rad
+USUAL_OFFSET = 0.15  # of the other joints, rad
 MAX_TILT_ERROR = 0.3  # rad
 SLOWEST = (0.65, 0.25, 0.25)  # reached / commanded, on each axis
 FASTEST = 1.4
@@ -29,6 +29,8 @@ MAX_DRIFT = 0.45  # m/s
 MAX_OFF_AXIS = 0.55  # m/s
 DRIFT_WARNING = 0.15  # for both of those, m/s
 SMALLEST_COMMAND = 0.15  # a smaller one says nothing of speed
+DEAD_ZONES = (0.45, 0.25, 0.3)  # a walker may ignore commands under these, m/s and rad/s
+DEAF = 0.6  # the share of a moderate command that it reaches, over the share at full stick
 AXES = ("vx", "vy", "wz")
 
 
@@ -40,9 +42,18 @@ class Run:
     trace: Trace
     measures: Measures | None
 
+    @property
+    def measured(self) -> bool:
+        """Whether all that the rules measure was played, even if the robot fell after that."""
+        ending = self.trace.ending
+        at_full_stick = self.measures and any(s.full_stick for s in self.measures.segments)
+        return ending.completed or ending.phase == Phase.AFTER or bool(at_full_stick)
+
 
 def ending_rule(policy: PolicyUnderTest, ending: Ending) -> str:
     """The name of the rule that this early ending breaks."""
+    if ending.cause in (Cause.SENSOR, Cause.COMMAND, Cause.EXCEPTION):
+        return NAN
     if ending.phase == Phase.AFTER:
         return "hand_back"
     if ending.phase == Phase.ACTIVE:
@@ -59,6 +70,8 @@ def describe_ending(policy: PolicyUnderTest, ending: Ending) -> str:
         Phase.ACTIVE: f"{ending.time:.1f} s in",
         Phase.AFTER: f"{ending.time:.1f} s after the hand-over back to {walker}",
     }.get(ending.phase, f"in {walker}, before this policy began")
+    if ending.command:
+        when += ", told ({:g}, {:g}, {:g})".format(*ending.command)
     verb = "fell" if ending.reason == "fell" else "stopped"
     return f"{verb} {when}: {ending.text}"
 
@@ -78,8 +91,8 @@ def early_endings(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Find
 
 
 def behaviour(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]:
-    """Findings on the means over the completed runs, so that no single run's luck decides."""
-    completed = [run for run in runs if run.measures and run.trace.ending.completed]
+    """Findings on the means over the measured runs, so that no single run's luck decides."""
+    completed = [run for run in runs if run.measures and run.measured]
     measures = [run.measures for run in completed if run.measures]
     if not measures:
         return
@@ -92,16 +105,10 @@ def behaviour(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]
     if (share := np.mean([m.saturation for m in measures])) > MAX_SATURATED:
         text = f"a motor is at its torque limit in {share:.0%} of steps"
         yield Finding("saturation", f"{text} (limit {MAX_SATURATED:.0%})")
-    if clips_tightly(spec := policy.spec):
-        rates = np.concatenate([clipped(policy, run.trace) for run in completed]).mean(0)
-        if rates.max() > MAX_CLIPPED:
-            name = short_name(spec.joints[spec.driven[rates.argmax()]])
-            text = f"the action of {name} is clipped in {rates.max():.0%} of steps; few trainers do"
-            yield Finding("tight_clip", text)
     if tracked := [m.tracking for m in measures if m.tracking]:
         yield from _tracking(policy, tracked)
     if segments := mean_segments(measures):
-        yield from _speeds(segments)
+        yield from (found for found in speed_findings(segments) if found.rule == "speed")
         yield from drift_findings(segments, MAX_DRIFT, MAX_OFF_AXIS)
         at_stop = np.mean([m.at_stop for m in measures], axis=0)
         if at_stop.max() > MAX_AT_STOP:
@@ -129,32 +136,67 @@ def _tracking(policy: PolicyUnderTest, tracked: list[Tracking]) -> Iterator[Find
         yield Finding("lean", text)
 
 
+def offset_findings(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]:
+    """A joint that is off the motion by the same angle throughout suggests a wrong default pose."""
+    completed = (run.measures for run in runs if run.measured)
+    if not (tracked := [m.tracking for m in completed if m and m.tracking]):
+        return
+    spec = policy.spec
+    means = np.mean([t.joint_mean for t in tracked], axis=0)
+    offsets = pick(means, policy.robot.joint_names, spec.joints)
+    offsets[named(spec.joints, "ankle", "wrist") | (np.abs(offsets) < USUAL_OFFSET)] = 0
+    if offsets.any():
+        worst = np.abs(offsets).argmax()
+        text = f"{short_name(spec.joints[worst])} is off the motion by {offsets[worst]:+.2f} rad"
+        if spec.settings.use_encoder_bias:
+            bias = (spec.per_joint("encoder_bias") + offsets).round(3).tolist()
+            yield Finding(
+                "pose_offset", f"{text} on average", "encoder_bias", {"encoder_bias": bias}
+            )
+        else:
+            pose = (spec.per_joint("default_dof_pos") - offsets).round(3).tolist()
+            yield Finding("pose_offset", f"{text} on average", "", {"default_dof_pos": pose})
+
+
 def mean_segments(measures: Sequence[Measures]) -> list[Segment]:
     """One segment for each distinct command, with the mean of what was reached."""
-    reached = defaultdict(list)
+    alike = defaultdict(list)
     for segment in (segment for measured in measures for segment in measured.segments):
-        reached[tuple(segment.command)].append(segment.reached)
-    return [Segment(np.array(asked), np.mean(got, axis=0)) for asked, got in reached.items()]
+        alike[tuple(segment.command), segment.full_stick].append(segment)
+    return [
+        replace(each[0], reached=np.mean([s.reached for s in each], axis=0))
+        for each in alike.values()
+    ]
 
 
-def _speeds(segments: list[Segment]) -> Iterator[Finding]:
-    """A dead zone is allowed: too slow means too slow at every command on that axis."""
+def speed_findings(segments: list[Segment]) -> Iterator[Finding]:
+    """Too slow means at every command on an axis. At the moderate ones only, it is a dead zone."""
     for axis, name in enumerate(AXES):
-        ratios = {
-            s.command[axis]: s.reached[axis] / s.command[axis]
+        along = [
+            s
             for s in segments
-            if abs(s.command[axis]) >= SMALLEST_COMMAND and not s.command[axis + 1 :].any()
-        }
-        if not ratios:
+            if abs(s.command[axis]) >= SMALLEST_COMMAND
+            and not s.command[axis + 1 :].any()
+            and not (s.full_stick and s.command[:axis].any())
+        ]
+        ratios = {s: s.reached[axis] / s.command[axis] for s in along}
+        moderate = {s: ratio for s, ratio in ratios.items() if not s.full_stick}
+        if not moderate:
             continue
-        asked, best = max(ratios.items(), key=lambda item: item[1])
-        if best < SLOWEST[axis] or np.mean(list(ratios.values())) > FASTEST:
-            allowed = f"allowed: {SLOWEST[axis]} to {FASTEST} times"
-            yield Finding("speed", f"{name} {asked:g} gives {asked * best:.2f} ({allowed})")
+        best = max(moderate, key=moderate.__getitem__)
+        text = f"{name} {best.command[axis]:g} gives {best.reached[axis]:.2f}"
+        decisive = max(abs(s.command[axis]) for s in along) >= DEAD_ZONES[axis]
+        slow = decisive and max(ratios.values()) < SLOWEST[axis]
+        wrong_way = moderate[best] < -SLOWEST[1]
+        if slow or wrong_way or np.mean(list(moderate.values())) > FASTEST:
+            yield Finding("speed", f"{text} (allowed: {SLOWEST[axis]} to {FASTEST} times)")
+        elif moderate[best] < SLOWEST[axis] or moderate[best] < DEAF * max(ratios.values()):
+            yield Finding("dead_zone", f"it ignores small commands: {text}")
 
 
 def drift_findings(segments: list[Segment], drift: float, off_axis: float) -> Iterator[Finding]:
     """Findings for moving when told to stand, or along an axis not commanded. Limits in m/s."""
+    segments = [segment for segment in segments if not segment.full_stick]
     for segment in segments:
         if not segment.command.any() and (speed := np.linalg.norm(segment.error)) > drift:
             text = f"told to stand, it moves at {speed:.2f} m/s (limit {MAX_DRIFT})"

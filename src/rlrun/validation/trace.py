@@ -35,6 +35,7 @@ class Ending:
     phase: Phase = Phase.ACTIVE
     time: float = 0.0  # since that phase began, s
     cause: Cause | None = None  # of a guard's fault
+    command: Velocity | None = None  # the velocity that it was told then, unless that was to stand
 
     @property
     def completed(self) -> bool:

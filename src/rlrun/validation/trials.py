@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import cast
 
@@ -19,7 +20,9 @@ from rlrun.sim_bridge.scene import Scene, load_scene
 
 Schedule = tuple[tuple[float, Velocity], ...]  # each command with its duration, s
 
-# Gentler commands than these fall into some walkers' dead zones.
+FULL = math.inf  # full stick: the end of the policy's range
+
+# The moderate commands, by which a walker is measured. Gentler ones fall into some dead zones.
 NORMAL_SCHEDULE: Schedule = (
     (2, STILL),
     (4, (0.5, 0, 0)),
@@ -33,6 +36,20 @@ FAST_SCHEDULE: Schedule = (
     (3, (0, -0.5, 0)),
     (3, (0.3, 0, -1)),
     (3, STILL),
+)
+# All that an operator can ask, which it must survive: each axis, and each corner, with reversals.
+AXES_SCHEDULE: Schedule = (
+    *((3, (sign * FULL, 0, 0)) for sign in (1, -1)),
+    *((2, (0, sign * FULL, 0)) for sign in (1, -1)),
+    *((2, (0, 0, sign * FULL)) for sign in (1, -1)),
+    (1.5, STILL),
+)
+CORNERS_SCHEDULE: Schedule = (
+    *(
+        (2, (sign * FULL, sign * left * FULL, sign * turn * FULL))
+        for turn, left, sign in product((1, -1), repeat=3)
+    ),
+    (1.5, STILL),
 )
 STRESS = Disturbances(delay=0.0075, noise=1.0, accel_bias=0.1)
 
@@ -59,14 +76,14 @@ class PolicyUnderTest:
         """A new table of the walker and, if the policy is another, that policy."""
         return Skills(self.robot, self.walker or self.spec, [self.spec] if self.walker else [])
 
-    def clamped(self, schedule: Schedule) -> Schedule:
-        """The schedule within the policy's command ranges. A finite skill is told to stand."""
+    def commands(self, trial: Trial) -> Schedule:
+        """The trial's commands within the policy's ranges. A finite skill is told to stand."""
         if self.spec.duration < math.inf:
             return ((self.spec.duration, STILL),)
-        ranges = self.spec.command_ranges or MODEST_RANGES
         if not self.spec.takes_velocity:
-            return tuple((seconds, STILL) for seconds, _ in schedule)
-        clamp = velocity_channel(ranges).clamp
+            return tuple((seconds, STILL) for seconds, _ in trial.schedule)
+        clamp = velocity_channel(self.spec.command_ranges or MODEST_RANGES).clamp
+        schedule = trial.schedule + trial.full_stick
         return tuple((seconds, cast(Velocity, clamp(velocity))) for seconds, velocity in schedule)
 
 
@@ -77,6 +94,7 @@ class Trial:
     seed: int  # decides the heading and the sensor errors
     disturbances: Disturbances = Disturbances()  # noqa: RUF009 (frozen)
     schedule: Schedule = NORMAL_SCHEDULE
+    full_stick: Schedule = ()  # after that, for a policy that takes a velocity
     until: float = math.inf  # the run is cut short this long after entry, s
     push: tuple[float, float, float] | None = None  # when, and then m/s forward and left
     true_state: bool = False  # ground truth stands in for the estimator

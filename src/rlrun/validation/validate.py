@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,14 +38,20 @@ def validate(
     validator: Validator,
     search: bool = True,
     on_load_error: Callable[[InputError], None] = lambda _: None,
+    waived: Collection[str] = (),
 ) -> ValidationResult:
     """Load and judge an export. With `search`, look for the cause of a failure.
 
-    `on_load_error` is called before that search, which takes a while.
+    `on_load_error` is called before that search, which takes a while. `waived` are rules to
+    waive besides those that the export does.
     """
     raw = None
     try:
         raw = read_export(path).overridden(overrides)
+        if waived:
+            raw = raw.overridden(
+                {"waive": dict.fromkeys(waived, "given with --waive") | raw.settings().waive}
+            )
         spec = build_spec(raw)
         Skill(spec.name, spec, environment.robot or spec.robot)
     except InputError as error:

@@ -1,31 +1,34 @@
-"""Pass or fail: the rules on the files, and the rules on a few whole runs."""
+"""Pass or fail, on three kinds of evidence: the runs, contradictions, and unusual settings."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from rlrun.exports.resolve import Export
-from rlrun.runtime.guards import Cause
-from rlrun.validation import rules
-from rlrun.validation.file_rules import file_findings
-from rlrun.validation.findings import Finding
+from rlrun.exports.resolve import Export, build_spec
+from rlrun.sim_bridge.disturbances import Disturbances
+from rlrun.validation import alternatives, reflections, rules
+from rlrun.validation.findings import UNUSUAL, Finding, check_waivers
 from rlrun.validation.measures import measure
-from rlrun.validation.normalizer_rules import training_findings
+from rlrun.validation.mirror import mirror_findings
 from rlrun.validation.rollout import full_rollout
 from rlrun.validation.rules import Run
-from rlrun.validation.trials import FAST_SCHEDULE, NORMAL_SCHEDULE, STRESS, PolicyUnderTest, Trial
+from rlrun.validation.static import static_findings
+from rlrun.validation.trials import (
+    AXES_SCHEDULE,
+    CORNERS_SCHEDULE,
+    FAST_SCHEDULE,
+    NORMAL_SCHEDULE,
+    STRESS,
+    PolicyUnderTest,
+    Trial,
+)
 from rlrun.validation.workers import Workers
 
 RUNS = 4
-LONG_S = 60
-# Over minutes of dancing even a good policy may trip. So that the seed does not decide, a long
-# motion with few falls is played more often, and may fall once in this many seconds, up to a limit.
-MORE_RUNS = 12
-SECONDS_PER_FALL = 400
-MOST_FALLS = 4
+_SCHEDULES = (NORMAL_SCHEDULE, AXES_SCHEDULE), (FAST_SCHEDULE, CORNERS_SCHEDULE)
 
 
 @dataclass(frozen=True)
@@ -33,45 +36,53 @@ class Validator:
     """How to judge. The verdict does not depend on `workers`."""
 
     workers: Workers
-    waived: Collection[str] = ()  # of WAIVABLE_RULES
     seed: int = 0
     true_state: bool = False
 
-    def trials(self, count: int = RUNS) -> list[Trial]:
+    def trials(self) -> list[Trial]:
         """Nominal trials alternating with stressed ones, each at its own heading."""
-        trials = [Trial(1000 * self.seed + n + 1, true_state=self.true_state) for n in range(count)]
         return [
-            replace(
-                trial,
-                disturbances=STRESS if n % 2 else trial.disturbances,
-                schedule=FAST_SCHEDULE if n % 4 > 1 else NORMAL_SCHEDULE,
+            Trial(
+                1000 * self.seed + n + 1,
+                STRESS if n % 2 else Disturbances(),
+                *_SCHEDULES[n // 2],
+                true_state=self.true_state,
             )
-            for n, trial in enumerate(trials)
+            for n in range(RUNS)
         ]
 
     def judge(self, policy: PolicyUnderTest, label: str = "verdict") -> Verdict:
         """Run the trials and apply every rule. `label` names the work in the progress display."""
+        spec = policy.spec
+        waivers = spec.settings.waive
+        check_waivers(waivers, *spec.draft.sources.get("waive", ("", "")))
         policy.skills()  # refuses here, not in a worker, what cannot be run
-        runs = self.workers.map(label, partial(run, policy), self.trials())
-        duration = policy.spec.duration
-        allowed = 0
-        if LONG_S <= duration < math.inf:
-            allowed = min(int(MORE_RUNS * duration // SECONDS_PER_FALL), MOST_FALLS)
-        if 0 < _falls(runs) <= min(allowed, RUNS // 2):
-            runs += self.workers.map(label, partial(run, policy), self.trials(MORE_RUNS)[RUNS:])
-        else:
-            allowed = 0
-        endings = list(rules.early_endings(policy, runs))
-        rare = [found for found in endings if found.rule == "fall" and _falls(runs) <= allowed]
-        findings = [found for found in endings if found not in rare]
-        findings += [*rules.behaviour(policy, runs), *static_findings(policy.spec)]
-        broken = [found for found in findings if found.rule not in self.waived]
-        segments = rules.mean_segments([run.measures for run in runs if run.measures])
-        warnings = list(rare)
-        if not broken:
-            warnings += rules.drift_findings(segments, rules.DRIFT_WARNING, rules.DRIFT_WARNING)
-        waived = [found for found in findings if found.rule in self.waived]
-        return Verdict(policy, runs, broken, waived, warnings)
+        jobs: list[Callable[[], Any]] = [partial(run, policy, trial) for trial in self.trials()]
+        jobs.append(lambda: [*static_findings(spec), *mirror_findings(spec)])
+        if spec.motion:
+            jobs += [partial(reflections.error_when_played, policy, w) for w in reflections.WAYS]
+        results = self.workers.map(label, lambda job: job(), jobs)
+        runs, (static, *directions) = results[:RUNS], results[RUNS:]
+
+        unusual = [found for found in static if found.rule in UNUSUAL]
+        unusual += rules.offset_findings(policy, runs)
+        failing = [*rules.early_endings(policy, runs), *rules.behaviour(policy, runs)]
+        failing += [found for found in static if found not in unusual]
+        if directions and (reversal := reflections.reflection_finding(directions)):
+            (failing if reversal[1] else unusual).append(reversal[0])
+        if all(found.rule in waivers for found in failing):
+            doubtful = [found for found in unusual if found.rule not in waivers]
+            worse = alternatives.outdone(policy, doubtful, self.workers) if doubtful else {}
+            failing += worse.values()
+            unusual = [found for found in unusual if found.text not in worse]
+            unusual += _mild_findings(runs, {found.rule for found in failing})
+        return Verdict(
+            policy,
+            runs,
+            broken=[found for found in failing if found.rule not in waivers],
+            waived=[found for found in (*failing, *unusual) if found.rule in waivers],
+            warnings=[found for found in unusual if found.rule not in waivers],
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,22 +100,23 @@ class Verdict:
         """Whether no rule is broken, other than waived ones."""
         return not self.broken
 
+    def export(self) -> Export:
+        """The policy to write as a folder. Its overrides of the metadata stay deliberate there."""
+        spec = self.policy.spec
+        if reasons := [found.text for found in self.warnings if found.rule == "override"]:
+            waive = {"metadata": "; ".join(reasons)} | spec.settings.waive
+            return build_spec(spec.draft.overridden({"waive": waive}))
+        return spec
+
 
 def run(policy: PolicyUnderTest, trial: Trial) -> Run:
     """Play and measure one trial."""
     trace = full_rollout(policy, trial)
-    return Run(trial, trace, measure(policy, trace))
+    return Run(trial, trace, measure(policy, trial, trace))
 
 
-def static_findings(spec: Export) -> list[Finding]:
-    """The findings that need no simulation."""
-    return [*file_findings(spec), *training_findings(spec)]
-
-
-def _falls(runs: Sequence[Run]) -> float:
-    """How many runs ended early. Infinite after a NaN or an exception, which is never bad luck."""
-    endings = [run.trace.ending for run in runs if not run.trace.ending.completed]
-    broke = any(
-        ending.cause in (Cause.SENSOR, Cause.COMMAND, Cause.EXCEPTION) for ending in endings
-    )
-    return math.inf if broke else len(endings)
+def _mild_findings(runs: list[Run], broken: set[str]) -> list[Finding]:
+    """What a walker does that is within the limits, and still worth knowing."""
+    segments = rules.mean_segments([run.measures for run in runs if run.measures])
+    drifts = rules.drift_findings(segments, rules.DRIFT_WARNING, rules.DRIFT_WARNING)
+    return [f for f in (*rules.speed_findings(segments), *drifts) if f.rule not in broken]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
 from rlrun.errors import bad_input
+from rlrun.exports.checkpoints import exported_networks, is_checkpoint
 from rlrun.exports.formats import holosoma, metadata, native, unitree
 from rlrun.exports.raw import RawSettings
 from rlrun.files import File, folders_of, read_yaml
 from rlrun.onnx_file import read_onnx
-from rlrun.policy.network import open_session
+from rlrun.policy.network import open_session, port_shapes
 
 _SEARCH_DEPTH = 8
 _SEARCH_FOLDERS = 2000
@@ -31,9 +33,15 @@ def read_export(path: Path) -> RawSettings:
     if path.exists():
         if raw := _read_beside(path):
             return raw
+        if is_checkpoint(path):
+            return _read_checkpoint(path)
         if path.suffix == ".onnx" and (raw := read_metadata(read_onnx(path))):
             return raw
         found, fix = "a file that says nothing of how to run it", _CONSTANTS_IN_CODE
+        if path.suffix == ".onnx":
+            shapes = port_shapes(read_onnx(path)).items()
+            widths = ", ".join(f"{name} {math.prod(shape)}" for name, shape in shapes)
+            found = f"a network ({widths}) that says nothing of how to run it"
         if path.parent.name == "exported":
             fix = f"copy the run's params/deploy.yaml beside exported/, or {fix}"
     expected = "an export's folder, YAML or ONNX file"
@@ -57,6 +65,12 @@ def _read_description(path: Path, network: Path | None = None) -> RawSettings:
     document = read_yaml(path)
     if document.keys() & {"joint_ids_map", "step_dt"}:
         return unitree.read(path, document, network)
+    if document.keys() >= {"observations", "actions", "articulations"}:
+        expected = "an rl_sar or rlrun config.yaml, or Unitree's deploy.yaml"
+        fix = "rlrun does not read those yet: copy its values into a config.yaml (docs/config.md)"
+        raise bad_input(
+            path, "format", found="an Isaac Lab IO descriptor", expected=expected, fix=fix
+        )
     if native.recognises(document):
         return native.read(path, document)
     found = f"the keys {', '.join(map(str, list(document)[:5]))}"
@@ -67,6 +81,21 @@ def _read_description(path: Path, network: Path | None = None) -> RawSettings:
         else _CONSTANTS_IN_CODE
     )
     raise bad_input(path, "top level", found=found, expected=expected, fix=fix)
+
+
+def _read_checkpoint(path: Path) -> RawSettings:
+    """The settings of the run's export, with these weights in place of its own."""
+    run = path.parent
+    main = _main_file(run) or _main_file(run / "exported")
+    described = (read_metadata(read_onnx(network)) for network in exported_networks(run))
+    raw = _read_description(main) if main else next(filter(None, described), None)
+    if raw is None:
+        found = "a checkpoint, which says nothing of how to run it"
+        expected = "params/deploy.yaml, a config.yaml, or an ONNX file with metadata, in its folder"
+        fix = f"export the run once with its trainer, or {_CONSTANTS_IN_CODE}"
+        raise bad_input(path, "export", found=found, expected=expected, fix=fix)
+    raw.put("model_name", str(path.absolute()), path)
+    return raw
 
 
 def _read_beside(network: Path) -> RawSettings | None:

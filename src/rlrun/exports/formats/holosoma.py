@@ -10,6 +10,7 @@ from rlrun.errors import InputError, bad_input
 from rlrun.exports.formats import isaac
 from rlrun.exports.raw import RawSettings
 from rlrun.files import File
+from rlrun.motions.embedded import anchor_body
 from rlrun.policy.network import TIME_STEP, open_session
 
 _DEFAULT_POSE = {  # by part of the joint's name, rad; the rest are 0
@@ -71,6 +72,8 @@ def read(file: File, recorded: dict[str, str]) -> RawSettings:
         raise bad_input(
             path, f"metadata {key}", found=found, expected=expected, fix="export the policy again"
         ) from None
+    if anchor := anchor_body(recorded):
+        raw.put("anchor_body", anchor, path, "metadata body_name_ref")
     return raw
 
 

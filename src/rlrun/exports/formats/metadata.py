@@ -12,6 +12,7 @@ from rlrun.exports.raw import RawSettings
 from rlrun.robots.g1 import IMU_POSITION
 from rlrun.robots.robot import all_joints
 
+_ACTION_MODE = "default_relative"
 _PER_JOINT = {
     "rl_kp": "joint_stiffness",
     "rl_kd": "joint_damping",
@@ -63,6 +64,13 @@ def read(path: Path, recorded: dict[str, str]) -> RawSettings:
         values = numbers(its_key)
         raw.put(key, values[0] if len(values) == 1 else values or None, path, f"metadata {its_key}")
     raw.put_conventions(dt=0.005, decimation=4)
+
+    if (mode := recorded.get("action_mode", _ACTION_MODE)) != _ACTION_MODE:
+        expected = f"{_ACTION_MODE}: targets that are the default pose plus the scaled action"
+        fix = "rlrun cannot run this policy yet; in any other way its targets would be wrong"
+        raw.unresolved["action_mode"] = bad_input(
+            path, "metadata action_mode", found=repr(mode), expected=expected, fix=fix
+        )
 
     tracks = "motion" in words("command_names") or "anchor_body_name" in recorded
     aliases = isaac.TERM_NAMES | {"joint_pos": "dof_pos", "phase": "gait_phase"}

@@ -9,25 +9,29 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from rlrun.errors import InputError
 from rlrun.exports.raw import RawSettings
-from rlrun.exports.resolve import network_file
+from rlrun.exports.resolve import build_spec, network_file
 from rlrun.validation import rules
 from rlrun.validation.diagnosis.diff import settings_diff
 from rlrun.validation.diagnosis.input_repairs import WIDTH_KINDS, load_repairs
-from rlrun.validation.diagnosis.search import Search
-from rlrun.validation.findings import WAIVABLE_RULES
+from rlrun.validation.diagnosis.repairs import range_repairs
+from rlrun.validation.diagnosis.search import Search, helps_any_policy
+from rlrun.validation.findings import Finding
 from rlrun.validation.measures import measure
 from rlrun.validation.priors import unusual_count
 from rlrun.validation.rollout import quick_rollout
+from rlrun.validation.static import static_findings
 from rlrun.validation.trace import Phase
 from rlrun.validation.trials import Environment, PolicyUnderTest, bundled_walker
 from rlrun.validation.verdict import Validator, Verdict
 
 EARLY_FALL_S = 3.0  # a fall this early may be the hand-over's doing
-TUNING_CAVEAT = (
-    "it then passes, but nothing was unusual before, so this may only hide a weak policy"
-)
+# Warnings that no setting can settle. They are the evidence once no repair has helped.
+_BEYOND_REPAIR = ("blank_normalizer", "clip_direction")
+DECISIVE = 1.5  # the error before a repair over that after it, for the runs to count as evidence
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Cause:
 
     kind: str
     fix: str
-    verified: bool  # shown by running it; otherwise it is a suspicion
+    verified: bool  # by a pass with this changed
     diff: list[str] = field(default_factory=list)
     overrides: dict[str, Any] = field(default_factory=dict)
 
@@ -45,8 +49,9 @@ class Cause:
 class Diagnosis:
     """The causes that were found for a failure, and what the search for them showed."""
 
-    causes: list[Cause]  # best first
-    repaired: Verdict | None = None  # the pass of the export with every verified repair
+    causes: list[Cause]  # with evidence against that very setting; best first
+    suspects: list[Cause] = field(default_factory=list)  # what only helps, or is only unusual
+    repaired: Verdict | None = None  # the pass of the export with every verified repair of both
     tried: int = 0  # repairs that were run
     passes_on_truth: bool | None = None  # with ground truth in place of the state estimate
 
@@ -63,14 +68,15 @@ def diagnose_load(
                 raw = raw.overridden({"model_name": network_file(raw, 0).path})
             search = Search(raw, environment, validator)
             search.run(load_repairs(raw, error))
-            return Diagnosis(_causes(raw, search) or [stated], search.verdict, search.tried)
+            causes, suspects = _sorted_by_evidence(raw, search, None)
+            return Diagnosis(causes or [stated], suspects, search.verdict, search.tried)
     return Diagnosis([stated])
 
 
 def diagnose(verdict: Verdict, environment: Environment, validator: Validator) -> Diagnosis:
     """Why a verdict failed: first the circumstances of the runs, then repairs of the settings."""
     policy = verdict.policy
-    suspected = any(found.rule in WAIVABLE_RULES for found in verdict.broken)
+    suspected = any(found.mistake for found in verdict.broken)
     outside = [] if suspected else list(_circumstances(verdict, environment, validator))
     on_truth = None
     if policy.spec.needs_estimate and not suspected:
@@ -79,42 +85,91 @@ def diagnose(verdict: Verdict, environment: Environment, validator: Validator) -
         return Diagnosis(outside, passes_on_truth=on_truth)
 
     hand_over = [] if suspected else list(_hand_over(verdict, validator))
-    search = Search(policy.spec.draft, environment, validator)
-    search.run(thorough=not hand_over)
-    causes = _causes(policy.spec.draft, search)
-    if search.verdict and _is_tuning(verdict, search.verdict):
-        causes = [
-            replace(cause, fix=f"{cause.fix} ({TUNING_CAVEAT})", verified=False) for cause in causes
-        ]
+    findings = [*verdict.broken, *verdict.warnings]
+    search = Search(policy.spec.draft, environment, validator, findings)
+    # Narrower ranges hide any mistake that shows only at full stick, so they come last.
+    too_wide = any(found.rule == "command_ranges" for found in findings)
+    if not (too_wide and _falls_only_at_full_stick(verdict)):
+        search.run(thorough=not hand_over)
+    if not search.verdict and _falls_only_at_full_stick(verdict):
+        search.prove_first(range_repairs(policy.spec))
+    causes, suspects = _sorted_by_evidence(policy.spec.draft, search, verdict)
     if not search.verdict:
         causes += hand_over
-        for found in verdict.broken:
-            kind = WAIVABLE_RULES.get(found.rule)
-            if kind and kind not in (cause.kind for cause in causes):
-                causes.append(Cause(kind, f"check against training: {found.text}", verified=False))
-    return Diagnosis(causes, search.verdict, search.tried, on_truth)
+    if not (search.verdict and causes):
+        for found in findings:
+            if found.mistake and found.mistake not in (c.kind for c in (*causes, *suspects)):
+                evident = found in verdict.broken
+                evident |= found.rule in _BEYOND_REPAIR and not search.verdict
+                cause = Cause(found.mistake, f"check against training: {found.text}", False)
+                if evident:
+                    causes.append(cause)
+                elif not (found.overrides or search.verdict):  # overrides have been tried
+                    suspects.append(cause)
+        if policy.spec.motion and not causes and not suspects:
+            fix = f"check that {policy.spec.motion.path.name} is the motion that it was trained on"
+            suspects.append(Cause("motion_file", fix, verified=False))
+    return Diagnosis(causes, suspects, search.verdict, search.tried, on_truth)
 
 
-def _is_tuning(failed: Verdict, repaired: Verdict) -> bool:
-    """Whether the repair may be luck: of many changes, some make a marginal policy pass."""
-    return (
-        {found.rule for found in failed.broken} <= {"fall", "chatter"}
-        and 2 * sum(run.trace.ending.completed for run in failed.runs) >= len(failed.runs)
-        and unusual_count(repaired.policy.spec) > unusual_count(failed.policy.spec) - 0.1
-    )
+def _falls_only_at_full_stick(verdict: Verdict) -> bool:
+    return {f.rule for f in verdict.broken} == {"fall"} and all(r.measured for r in verdict.runs)
 
 
-def _causes(raw: RawSettings, search: Search) -> list[Cause]:
-    """Steps of one kind, such as a rough repair and its refinement, make one cause."""
-    causes = []
+def _sorted_by_evidence(
+    raw: RawSettings, search: Search, failed: Verdict | None
+) -> tuple[list[Cause], list[Cause]]:
+    """The search's repairs as causes and suspects. Steps of one kind make one of them.
+
+    The evidence is that a repair lets the export load, or settles a finding, or decides the runs.
+    """
+    causes: list[Cause] = []
+    suspects: list[Cause] = []
+    repaired = search.verdict
+    settled = set()
+    if failed and repaired:
+        left = {found.rule for found in repaired.warnings}
+        settled = {f.mistake for f in (*failed.broken, *failed.warnings) if f.rule not in left}
     for kind in dict.fromkeys(repair.kind for repair in search.repairs):
         steps = [repair for repair in search.repairs if repair.kind == kind]
         overrides = {key: value for step in steps for key, value in step.overrides.items()}
         after = reduce(RawSettings.overridden, (step.overrides for step in steps), raw)
+        before = _findings(raw)
+        evident = before is None or kind in settled or len(_findings(after) or ()) < len(before)
+        if not evident and failed and repaired and not any(map(helps_any_policy, steps)):
+            evident = _decides(failed, repaired)
         fix = ", then ".join(step.text for step in steps)
-        causes.append(Cause(kind, fix, bool(search.verdict), settings_diff(raw, after), overrides))
+        cause = Cause(kind, fix, bool(repaired), settings_diff(raw, after), overrides)
+        (causes if evident else suspects).append(cause)
         raw = after
-    return causes
+    return causes, suspects
+
+
+def _findings(raw: RawSettings) -> list[Finding] | None:
+    """None if the export does not load."""
+    with suppress(InputError):
+        return static_findings(build_spec(raw))
+    return None
+
+
+def _decides(failed: Verdict, repaired: Verdict) -> bool:
+    """Whether the runs go from hopeless to sound, with settings that are no more unusual.
+
+    Less than that may be luck: of a hundred changes, some make a marginal policy pass.
+    """
+    old, new = failed.policy.spec, repaired.policy.spec
+    known = {found.rule for found in static_findings(old)}
+    if any(found.rule not in known for found in static_findings(new)):
+        return False
+    if unusual_count(new) > unusual_count(old) + 0.5:
+        return False
+    before, after = _errors(failed), _errors(repaired)
+    fell = not any(run.trace.ending.completed for run in failed.runs)
+    return fell or bool(before and after and np.mean(before) > DECISIVE * np.mean(after))
+
+
+def _errors(verdict: Verdict) -> list[float]:
+    return [run.measures.error or 0.0 for run in verdict.runs if run.measures]
 
 
 def _circumstances(
@@ -167,7 +222,7 @@ def _hand_over(verdict: Verdict, validator: Validator) -> Iterator[Cause]:
             trace = quick_rollout(policy, trial, pose)
             if not trace.ending.completed:
                 return
-            runs.append(rules.Run(trial, trace, measure(policy, trace)))
+            runs.append(rules.Run(trial, trace, measure(policy, trial, trace)))
         if not any(rules.behaviour(policy, runs)):
             fix = "it plays from its own first pose, but not from the walker's stance"
             fix += ": start the motion standing (motion_start)"

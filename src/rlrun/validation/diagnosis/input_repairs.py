@@ -19,8 +19,8 @@ from rlrun.robots import g1
 from rlrun.robots.robot import load_robot
 from rlrun.validation import priors
 from rlrun.validation.diagnosis.repairs import Repair, joint_order_repair, repair
-from rlrun.validation.file_rules import G1_29
 from rlrun.validation.findings import term_name
+from rlrun.validation.motion_rules import G1_29
 
 TermConfigs = list[dict[str, Any]]  # the items of `observations`
 GAIT_PERIODS = (0.6, 0.7, 0.8, 1.0)  # s

@@ -5,21 +5,26 @@ They set usual values where there are any, and try plain factors for exports tha
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from rlrun.exports.motion import PlayedMotion
 from rlrun.exports.resolve import Export
 from rlrun.exports.settings import PER_ACTION, PER_JOINT
+from rlrun.fsm.skills import MODEST_RANGES
 from rlrun.robots import g1
-from rlrun.robots.robot import load_robot, mirror, named
+from rlrun.robots.robot import load_robot, mirror, named, short_name
 from rlrun.robots.state import Array
 from rlrun.validation import priors
-from rlrun.validation.file_rules import G1_29, PERIOD, sdk_slots, speed_ratio, stated_rate
-from rlrun.validation.normalizer_rules import trained_pose
+from rlrun.validation.findings import Finding
+from rlrun.validation.motion_rules import FRAME_RATES, G1_29, speed_ratio, stated_rate
+from rlrun.validation.normalizer_rules import trained_angles, trained_pose
+from rlrun.validation.priors import PERIOD, sdk_slots
 
+MAX_SWAPS = 4  # of two of a motion's columns, that are tried
 _MOTOR_KEYS = [key for key in PER_JOINT if key.endswith(("_kp", "_kd", "_limits"))]
 _CLIP_KEYS = [key for key in PER_ACTION if key.startswith("clip_")]
 _POSE_KEYS = [  # the lists that place a joint's target
@@ -48,6 +53,15 @@ def repair(kind: str, text: str, rough: bool = False, /, **values: Any) -> Repai
     return Repair(kind, text, plain, rough)
 
 
+def suggested_repairs(findings: Iterable[Finding]) -> Iterator[Repair]:
+    """Those that the findings themselves bring."""
+    for found in findings:
+        if found.overrides and found.mistake:
+            keys = " and ".join(key for key, value in found.overrides.items() if value is not None)
+            text = f"correct {keys}" if keys else f"drop {' and '.join(found.overrides)}"
+            yield Repair(found.mistake, text, found.overrides)
+
+
 def joint_repairs(spec: Export, offsets: Array | None) -> Iterator[Repair]:
     """Repairs of the joint order, gains, actions, default pose, period and motion.
 
@@ -59,6 +73,14 @@ def joint_repairs(spec: Export, offsets: Array | None) -> Iterator[Repair]:
     yield from _pose(spec, offsets)
     yield from _timing(spec)
     yield from _motion(spec)
+
+
+def range_repairs(spec: Export) -> Iterator[Repair]:
+    """Ever narrower command ranges."""
+    ranges = np.array(spec.command_ranges or MODEST_RANGES)
+    for share in (2 / 3, 1 / 2, 1 / 3):
+        text = f"narrow the command ranges to {share:.0%}"
+        yield repair("command_ranges", text, command_ranges=(ranges * share).round(2))
 
 
 def _order_conversions(joints: Sequence[str]) -> list[Array]:
@@ -130,12 +152,6 @@ def _gains(spec: Export) -> Iterator[Repair]:
     for side, source in _sides(spec.joints):
         text = f"use the {side} side's gains on both sides"
         yield repair("gains", text, rl_kp=kp[source], rl_kd=kd[source])
-    # A policy for the legs alone was often trained with a rigid waist.
-    if waist := [n for n in spec.robot.joint_names if n in g1.WAIST and n not in spec.joints]:
-        held = {name: joint.model_dump() for name, joint in spec.settings.held_joints.items()}
-        for name in waist:
-            held[name] = held.get(name, {"q": 0.0}) | {"kp": 300.0, "kd": 15.0}
-        yield repair("gains", "hold the waist firmly", held_joints=held)
 
 
 def _sides(joints: tuple[str, ...]) -> Iterator[tuple[str, Array]]:
@@ -221,13 +237,30 @@ def _timing(spec: Export) -> Iterator[Repair]:
         yield repair("control_period", text, **values)
 
 
+def _likely_swaps(spec: Export, motion: PlayedMotion) -> list[tuple[str, str]]:
+    """The pairs of columns that would each be nearer to where the other's joint usually is."""
+    slots = sdk_slots(spec)
+    lower, upper = G1_29.lower_limits[slots], G1_29.upper_limits[slots]
+    mean, std = trained_angles(spec) or (spec.default_pos, (upper - lower) / 10)
+    angles = motion.angles(spec.joints, slice(None, None, len(motion) // 100 + 1))[:, :, None]
+    beyond = np.maximum(lower - angles, angles - upper) > 0.05
+    costs = np.mean(np.abs(angles - mean) / std + 10 * beyond, axis=0)  # [column, joint]
+    gains = np.triu(np.diag(costs) + np.diag(costs)[:, None] - costs - costs.T)
+    best = np.unravel_index(np.argsort(-gains, axis=None)[:MAX_SWAPS], gains.shape)
+    return [(spec.joints[a], spec.joints[b]) for a, b in zip(*best, strict=True) if gains[a, b] > 0]
+
+
 def _motion(spec: Export) -> Iterator[Repair]:
     motion = spec.motion
     if not motion:
         if "duration" in spec.needs:
-            for length in (spec.duration * 0.5, spec.duration * 2):
-                yield repair("motion_rate", f"set the length to {length:g} s", motion_length=length)
+            for length in spec.duration * np.array([0.5, 2 / 3, 0.8, 1.25, 1.5, 2]):
+                yield repair(
+                    "motion_rate", f"set the length to {length:g} s", motion_length=length.item()
+                )
         return
+    for body in (g1.TORSO, g1.PELVIS):
+        yield repair("anchor_body", f"compare the motion with the {body}", anchor_body=body)
     for order in ("xyzw", "wxyz"):
         text = f"read the motion's quaternions as {order}"
         yield repair("motion_quaternion", text, motion_quaternion=order)
@@ -236,12 +269,16 @@ def _motion(spec: Export) -> Iterator[Repair]:
     forward, back = _order_conversions(motion.columns)
     for how, names, conversion in (("twice", isaac, forward), ("backwards", sdk, back)):
         readings[f"the order of a conversion made {how}"] = tuple(names[n] for n in conversion)
+    for a, b in _likely_swaps(spec, motion):
+        swap = {a: b, b: a}
+        what = f"their order, but with {short_name(a)} and {short_name(b)} swapped"
+        readings[what] = tuple(swap.get(name, name) for name in motion.columns)
     for what, names in readings.items():
         text = f"read the motion's joints in {what}"
         values = {"motion_joint_order": list(names), "motion_joint_mapping": None}
         yield repair("motion_joint_order", text, **values)
     rates = [stated_rate(motion), round(motion.fps / speed_ratio(spec, motion), -1)]
-    usual = priors.FRAME_RATES if motion.path.suffix != ".onnx" else []
+    usual = FRAME_RATES if motion.path.suffix != ".onnx" else []
     for rate in filter(None, [*rates, *usual]):
         if rate != motion.fps:
             yield repair("motion_rate", f"play the motion at {rate:g} fps", motion_fps=rate)

@@ -19,12 +19,14 @@ from rlrun.robots.state import STILL, Array
 from rlrun.sim_bridge.disturbances import Disturbances
 from rlrun.validation import rules
 from rlrun.validation.diagnosis.input_repairs import input_repairs
-from rlrun.validation.diagnosis.repairs import Repair, joint_repairs
+from rlrun.validation.diagnosis.repairs import Repair, joint_repairs, suggested_repairs
+from rlrun.validation.findings import UNUSUAL, Finding
 from rlrun.validation.measures import measure
 from rlrun.validation.priors import unusual_count
 from rlrun.validation.rollout import quick_rollout, waiting_pose
+from rlrun.validation.static import static_findings
 from rlrun.validation.trials import STRESS, Environment, Trial
-from rlrun.validation.verdict import Validator, Verdict, static_findings
+from rlrun.validation.verdict import Validator, Verdict
 
 _SHORT_SCHEDULE = ((0.4, STILL), (2.6, (0.6, 0, 0)), (2, (0, 0.5, 0)), (2, (0.3, 0, 0.8)))
 _DELAYED = Disturbances(delay=STRESS.delay)
@@ -44,7 +46,7 @@ class Candidate:
     """A sequence of repairs, with what is known so far of the export that it gives."""
 
     repairs: tuple[Repair, ...]
-    findings: int = 0  # of the rules on files; it cannot pass while there are any
+    findings: int = 0  # contradictions; it cannot pass while there are any
     unusual_count: float = math.inf
     score: float = math.inf  # of its last round; lower is better
     promising: bool = False  # that round broke no rule
@@ -57,7 +59,7 @@ class Candidate:
         The penalty is for unusual settings, since most good exports have a "repair" that scores
         better than they do.
         """
-        doubt: float = sum(map(_helps_any_policy, self.repairs))
+        doubt: float = sum(map(helps_any_policy, self.repairs))
         doubt += 0.25 * sum(repair.rough for repair in self.repairs)
         return self.score >= FALL_SCORE, self.score + 0.06 * (self.unusual_count + doubt)
 
@@ -65,7 +67,15 @@ class Candidate:
 class Search:
     """The search for one export's repair. `run` fills in `tried`, `repairs` and `verdict`."""
 
-    def __init__(self, raw: RawSettings, environment: Environment, validator: Validator) -> None:
+    def __init__(
+        self,
+        raw: RawSettings,
+        environment: Environment,
+        validator: Validator,
+        findings: Iterable[Finding] = (),
+    ) -> None:
+        """`findings` are the verdict's, some of which bring a repair of their own."""
+        self._suggested = list(suggested_repairs(findings))
         self._raw = raw
         self._environment = environment
         self._validator = validator
@@ -83,6 +93,9 @@ class Search:
         root = Candidate(())
         if first is None:
             root = self._score(ROUNDS[-1][0], self._check_statically(root)[0])
+        # What the evidence itself points to comes first.
+        if self._suggested and self._try(self._options(root, self._suggested)) and self.verdict:
+            return
         path = [root]
         options = {root: self._options(root, first)}
         # Greedily take repairs that make the settings more usual: there may be several mistakes.
@@ -113,6 +126,13 @@ class Search:
         if not self.verdict and len(path) > 1 and path[1].findings < root.findings:
             self.repairs = path[1].repairs
 
+    def prove_first(self, repairs: Iterable[Repair]) -> None:
+        """Put each to the verdict until one passes, for what the short rollouts cannot show."""
+        for repair in repairs:
+            self.tried += 1
+            if self._prove(Candidate((repair,))):
+                return
+
     def spec(self, candidate: Candidate) -> Export:
         """The export with the candidate's repairs. Raises InputError if it does not load."""
         changes = (repair.overrides for repair in candidate.repairs)
@@ -124,6 +144,7 @@ class Search:
         if given is None:
             spec = self.spec(base)
             given = [*joint_repairs(spec, base.offsets), *input_repairs(spec)]
+            given += suggested_repairs(static_findings(spec))
             seen.add(_fingerprint(spec))
         distinct = {repr(repair.overrides): repair for repair in reversed(list(given))}
         candidates = [Candidate((*base.repairs, repair)) for repair in reversed(distinct.values())]
@@ -140,9 +161,10 @@ class Search:
             spec = self.spec(candidate)
         except InputError:
             return candidate, None
-        broken = [f for f in static_findings(spec) if f.rule not in self._validator.waived]
-        count = unusual_count(spec) + 1.5 * len(broken)
-        return replace(candidate, findings=len(broken), unusual_count=count), _fingerprint(spec)
+        found = [f.rule for f in static_findings(spec) if f.rule not in spec.settings.waive]
+        broken = sum(rule not in UNUSUAL for rule in found)
+        count = unusual_count(spec) + 0.75 * len(found) + 1.25 * broken
+        return replace(candidate, findings=broken, unusual_count=count), _fingerprint(spec)
 
     def _try(self, candidates: list[Candidate]) -> Candidate | None:
         """Rank them by rollouts, and put the best two to the verdict. Returns the best."""
@@ -182,7 +204,7 @@ class Search:
     def _score(self, trial: Trial, candidate: Candidate) -> Candidate:
         policy = self._environment.policy_under_test(self.spec(candidate))
         trace = quick_rollout(policy, trial, waiting_pose(policy))
-        measures = measure(policy, trace)
+        measures = measure(policy, trial, trace)
         if not measures or not trace.ending.completed:
             return replace(candidate, score=FALL_SCORE + 2 / (1 + trace.ending.time))
         score = 0.1 * measures.chatter + 0.2 * measures.saturation
@@ -194,15 +216,17 @@ class Search:
             errors = [float(np.linalg.norm(segment.error)) for segment in measures.segments[1:]]
             score += float(np.mean(errors or [0]) + 0.5 * rotations.tilt(trace.root_quat).mean())
         broken = rules.behaviour(policy, [rules.Run(trial, trace, measures)])
-        promising = all(found.rule in self._validator.waived for found in broken)
+        promising = all(found.rule in policy.spec.settings.waive for found in broken)
         return replace(
             candidate, score=min(score, FALL_SCORE), promising=promising, offsets=offsets
         )
 
 
-def _helps_any_policy(repair: Repair) -> bool:
-    """A slower motion or another gait helps any policy. The loop's period has its own rule."""
-    return repair.kind in ("motion_rate", "control_period") and "dt" not in repair.overrides
+def helps_any_policy(repair: Repair) -> bool:
+    """A slower motion, or gentler commands."""
+    return repair.kind == "command_ranges" or (
+        repair.kind == "motion_rate" and "motion_fps" in repair.overrides
+    )
 
 
 def _fingerprint(spec: Export) -> int:
@@ -212,4 +236,6 @@ def _fingerprint(spec: Export) -> int:
     arrays += [spec.motion.command, spec.motion.anchor_quat] if spec.motion else []
     layout = [(part.term.name, part.age, part.term.select.tolist()) for part in spec.slices]
     plain = spec.joints, spec.period, spec.duration, layout, [t.params for t in spec.terms]
-    return hash((repr((plain, spec.settings.held_joints)), *(array.tobytes() for array in arrays)))
+    others = spec.settings.held_joints, spec.settings.fixed_kp, spec.command_ranges
+    waist = spec.motion.waist if spec.motion else None
+    return hash((repr((plain, others, waist)), *(array.tobytes() for array in arrays)))

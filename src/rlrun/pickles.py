@@ -1,0 +1,116 @@
+"""Pickles and torch's files, read without calling anything that they name."""
+
+from __future__ import annotations
+
+import io
+import pickle
+import pickletools
+import re
+from collections.abc import Callable
+from operator import index
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlrun.files import File, open_zip
+
+_NUMPY = re.compile(r"numpy(\._?core\.(multiarray|numeric))?")
+_NUMPY_NAMES = ("_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar")
+_TORCH = re.compile(r"torch\.(\w+Storage|Size|device|_utils\._rebuild_(tensor_v2|parameter))")
+_STORAGES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2"}
+
+
+class Call:
+    """A call that the pickle asks for, written down instead of made.
+
+    Even numpy's own constructors are unsafe: they can make object arrays out of raw pointers.
+    """
+
+    def __init__(self, name: str, *arguments: Any) -> None:
+        self.name = name
+        self.arguments = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+
+class _Dictionary(dict[Any, Any]):
+    """In place of an OrderedDict, on which torch sets an attribute."""
+
+
+class _Unpickler(pickle.Unpickler):
+    torch = False  # whether its tensors may occur
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("collections", "OrderedDict"):
+            return _Dictionary
+        if (
+            (_NUMPY.fullmatch(module) and name in _NUMPY_NAMES)
+            or (module, name) == ("_codecs", "encode")
+            or (self.torch and _TORCH.fullmatch(f"{module}.{name}"))
+        ):
+            return lambda *arguments: Call(name, *arguments)
+        raise pickle.UnpicklingError(f"a reference to {module}.{name}, which could run code")
+
+    def persistent_load(self, identity: Any) -> Any:
+        return identity
+
+
+def load_dictionary(data: bytes, torch: bool = False) -> dict[Any, Any]:
+    """Arrays and tensors come as Calls. A damaged pickle can raise any exception."""
+    # The unpickler allocates by the sizes and indices in the file before it checks them.
+    for code, argument, _ in pickletools.genops(data):
+        if code.name.endswith("PUT") and int(argument or 0) > len(data):
+            raise ValueError("damaged data")
+    unpickler = _Unpickler(io.BytesIO(data))
+    unpickler.torch = torch
+    if not isinstance(found := unpickler.load(), dict):
+        raise ValueError("a pickle of something other than a dictionary")
+    return found
+
+
+def to_array(value: Any) -> Any:
+    """The numpy array that a Call stands for. Any other value stays as it is."""
+    if not isinstance(value, Call):
+        return value
+    if value.name == "_reconstruct":
+        _, shape, dtype, fortran, data = value.state
+    elif value.name == "_frombuffer":
+        data, dtype, shape, order = value.arguments
+        fortran = order == "F"
+    else:
+        dtype, data = value.arguments
+        shape = ()
+        fortran = False
+    if isinstance(data, Call):  # protocol 2 writes bytes as text
+        data = data.arguments[0].encode("latin-1")
+    code = dtype.state[1] + dtype.arguments[0]
+    if not re.fullmatch(r"[<>|][fiu][1248]", code):
+        raise ValueError(f"an array of {code}, not of numbers")
+    return np.frombuffer(data, code).reshape(shape, order="F" if fortran else "C")
+
+
+def load_torch(file: File, max_bytes: int) -> tuple[dict[Any, Any], Callable[[Call], NDArray[Any]]]:
+    """What torch.save wrote, and a function that reads one of its tensors of floats."""
+    archive = open_zip(file, max_bytes)
+    (main,) = (name for name in archive.namelist() if name.endswith("/data.pkl"))
+
+    storages: dict[str, bytes] = {}
+    sizes = []  # of the tensors so far, which may all be views of one storage
+
+    def tensor(call: Call) -> NDArray[Any]:
+        if call.name == "_rebuild_parameter":
+            call = call.arguments[0]
+        (_, kind, key, _, _), offset, shape, strides = call.arguments[:4]
+        dtype = np.dtype(_STORAGES[kind().name])
+        if key not in storages:
+            storages[key] = archive.read(f"{main.removesuffix('.pkl')}/{key}")
+        offset, *steps = (index(number) * dtype.itemsize for number in (offset, *strides))
+        array = np.ndarray(shape, dtype, storages[key], offset, steps)
+        sizes.append(array.nbytes)
+        if sum(sizes) > max_bytes:
+            raise ValueError(f"more than {max_bytes >> 20} MB of weights")
+        return array
+
+    return load_dictionary(archive.read(main), torch=True), tensor
