@@ -22,6 +22,7 @@ WEAK = {  # the rules that each breaks
     "unitree_rl_gym/g1": {"fall", "chatter"},
     "mujoco_playground/joystick": {"fall"},  # in the corners of its ranges
 }
+WARNED = {"rl_sar/dance_102": {"clip_pace"}, "beyondmimic/violin": {"pose_offset"}}
 DANCE = load_spec(load_robot("g1_23").starter("dance"))
 
 
@@ -48,7 +49,7 @@ def test_each_public_export_gets_its_known_verdict(name, shared, tmp_path):
     verdict = judge(path, overrides).verdict
     assert {found.rule for found in verdict.broken} == WEAK.get(name, set())
     warned = {found.rule for found in verdict.warnings}
-    assert name in WEAK or warned == ({"clip_pace"} if name == "rl_sar/dance_102" else set())
+    assert name in WEAK or warned == WARNED.get(name, set())
 
 
 def test_every_planted_mistake_fails(planted):
