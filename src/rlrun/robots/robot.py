@@ -106,8 +106,12 @@ def mirror(joints: Sequence[str]) -> tuple[Array, Array]:
     other = {"left": "right", "right": "left"}
     names = [re.sub("left|right", lambda side: other[side[0]], name) for name in joints]
     twins = np.array([joints.index(n) if n in joints else i for i, n in enumerate(names)])
-    flips = named(joints, "roll", "yaw") & (twins != np.arange(len(joints)))
-    return twins, np.where(flips, -1, 1)
+    return twins, np.where(twins == np.arange(len(joints)), 1, reflection_signs(joints))
+
+
+def reflection_signs(joints: Sequence[str]) -> Array:
+    """Each angle's sign in a mirror image. Unlike in `mirror`, the waist's flip too."""
+    return np.where(named(joints, "roll", "yaw"), -1, 1)
 
 
 def pick(values: Array, names: Sequence[str], wanted: Sequence[str], absent: Any = 0.0) -> Array:

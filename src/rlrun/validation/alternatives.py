@@ -11,7 +11,7 @@ import numpy as np
 
 from rlrun.errors import InputError
 from rlrun.exports.resolve import Export, build_spec
-from rlrun.robots.state import STILL
+from rlrun.robots.state import STILL, Array
 from rlrun.sim_bridge.disturbances import Disturbances
 from rlrun.validation.diagnosis.input_repairs import input_repairs
 from rlrun.validation.diagnosis.repairs import Repair, joint_repairs, suggested_repairs
@@ -32,7 +32,9 @@ _SCHEDULE = ((1, STILL), (3, (0.6, 0, 0)), (2, (0, 0.5, 0)), (2, (0.3, 0, 0.8)))
 _TRIALS = [Trial(n, Disturbances(delay=STRESS.delay * (n - 1)), _SCHEDULE, until=8) for n in (1, 2)]
 
 
-class _Figures(NamedTuple):
+class Figures(NamedTuple):
+    """What two settings are compared by."""
+
     error: float  # rad or m/s; infinite after a fall
     chatter: float  # rad/s
 
@@ -45,8 +47,9 @@ def outdone(
     if not options:
         return {}
     policies = [policy, *(replace(policy, spec=spec) for _, _, spec in options)]
-    jobs = [(each, trial) for each in policies for trial in _TRIALS]
-    figures = workers.map("trying usual values", lambda job: _figures(*job), jobs)
+    pose = waiting_pose(policy)  # they share the walker
+    jobs = [(each, trial, pose) for each in policies for trial in _TRIALS]
+    figures = workers.map("trying usual values", lambda job: quick_figures(*job), jobs)
     own, *others = (figures[n : n + len(_TRIALS)] for n in range(0, len(jobs), len(_TRIALS)))
     unit = "rad" if policy.spec.motion else "m/s"
     worse = {}
@@ -93,15 +96,16 @@ def _alternatives(
         yield from settling[:MAX_ALTERNATIVES]
 
 
-def _figures(policy: PolicyUnderTest, trial: Trial) -> _Figures:
-    trace = quick_rollout(policy, trial, waiting_pose(policy))
+def quick_figures(policy: PolicyUnderTest, trial: Trial, pose: Array | None) -> Figures:
+    """Of the policy alone, from standing in `pose` (rad) or in its default."""
+    trace = quick_rollout(policy, trial, pose)
     measures = measure(policy, trial, trace)
     if not (measures and trace.ending.completed):
-        return _Figures(np.inf, np.inf)
-    return _Figures(measures.error or 0.0, measures.chatter)
+        return Figures(np.inf, np.inf)
+    return Figures(measures.error or 0.0, measures.chatter)
 
 
-def _gain(own: _Figures, usual: _Figures, unit: str) -> str | None:
+def _gain(own: Figures, usual: Figures, unit: str) -> str | None:
     """In what the usual value does clearly better, if it does."""
 
     def beats(a: float, b: float, measure: str) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from rlrun.exports.resolve import Export
 from rlrun.policy.network import Network
 from rlrun.policy.pipeline import Pipeline
-from rlrun.robots.robot import mirror, named, short_name
+from rlrun.robots.robot import mirror, reflection_signs, short_name
 from rlrun.robots.state import Array
 from rlrun.validation.findings import Finding
 
@@ -31,7 +31,7 @@ def mirror_findings(spec: Export) -> Iterator[Finding]:
         return
     count = len(spec.joints)
     twins = mirror(spec.joints)[0]
-    signs = np.where(named(spec.joints, "roll", "yaw"), -1, 1)
+    signs = reflection_signs(spec.joints)
     flips = np.outer(signs, signs)
 
     def symmetry(matrix: Array) -> float:

@@ -24,6 +24,7 @@ MAX_REACH = 3.0
 MIN_SHIFT = 0.5
 SHIFT_S = 2.2
 MAX_SPEED_RATIO = 1.6
+_LEAST_STD = 0.02  # taken for a joint that the motion holds still, rad
 
 
 def trained_terms(spec: Export) -> list[tuple[str, Moments]]:
@@ -60,7 +61,7 @@ def trained_angles(spec: Export) -> Moments | None:
     """The statistics of a tracker's reference angles, in the policy's joint order, if known."""
     if moments := dict(trained_terms(spec)).get("motion_command"):
         mean, std = (values[: len(spec.joints)] for values in moments)
-        return mean, np.maximum(std, 0.02)
+        return mean, np.maximum(std, _LEAST_STD)
     return None
 
 
@@ -114,7 +115,7 @@ def _motion(spec: Export, command: Array, mean: Array, std: Array) -> Iterator[F
     """`command` is [step, each joint's angle and then speed], as are the statistics."""
     count = len(spec.joints)
     angles, speeds = np.hsplit(command, 2)
-    distances = (angles - mean[:count]) / np.maximum(std[:count], 0.02)
+    distances = (angles - mean[:count]) / np.maximum(std[:count], _LEAST_STD)
     reach = rms(distances, 0)
     shift = rms(distances.mean(0))
     ratio = rms(speeds.std(0)) / rms(std[count:])

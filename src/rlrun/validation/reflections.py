@@ -9,11 +9,10 @@ import numpy as np
 
 from rlrun.exports.motion import PlayedMotion
 from rlrun.robots import rotations
-from rlrun.robots.robot import mirror, named
+from rlrun.robots.robot import mirror, reflection_signs
 from rlrun.robots.state import Array
+from rlrun.validation.alternatives import quick_figures
 from rlrun.validation.findings import Finding
-from rlrun.validation.measures import measure
-from rlrun.validation.rollout import quick_rollout
 from rlrun.validation.trials import PolicyUnderTest, Trial
 
 WAYS = ("as it is", "backwards", "mirrored")
@@ -35,10 +34,7 @@ def error_when_played(policy: PolicyUnderTest, way: str) -> float:
     elif way == "mirrored":
         motion = _mirrored(motion, spec.joints)
     policy = replace(policy, spec=replace(spec, motion=motion, duration=count * spec.period))
-    trial = Trial(1)
-    trace = quick_rollout(policy, trial, motion.angles(policy.robot.joint_names, 0))
-    measures = measure(policy, trial, trace)
-    return (measures.error or 0.0) if measures and trace.ending.completed else np.inf
+    return quick_figures(policy, Trial(1), motion.angles(policy.robot.joint_names, 0)).error
 
 
 def reflection_finding(errors: Sequence[float]) -> tuple[Finding, bool] | None:
@@ -71,7 +67,7 @@ def _mirrored(motion: PlayedMotion, joints: tuple[str, ...]) -> PlayedMotion:
     """Left for right. `joints` are the policy's."""
 
     def swap(values: Array, names: tuple[str, ...]) -> Array:
-        return values[:, mirror(names)[0]] * np.where(named(names, "roll", "yaw"), -1, 1)
+        return values[:, mirror(names)[0]] * reflection_signs(names)
 
     command = [swap(half, joints) for half in np.hsplit(motion.command, 2)]
     return replace(

@@ -85,11 +85,10 @@ def _stance(spec: Export) -> Iterator[Finding]:
 
 def _gains(spec: Export) -> Iterator[Finding]:
     kp, kd, scale = (spec.per_joint(key) for key in ("rl_kp", "rl_kd", "action_scale"))
-    driven = tuple(spec.joints[joint] for joint in spec.driven)
     for rule, what, joints, values in (
         ("gain_symmetry", "kp", spec.joints, kp),
         ("gain_symmetry", "kd", spec.joints, kd),
-        ("scale_symmetry", "action scale", driven, scale),
+        ("scale_symmetry", "action scale", spec.actions.joints, scale),
     ):
         others = values[mirror(joints)[0]]
         excess = np.abs(values - others) - 0.1 * np.maximum(np.abs(values), np.abs(others))
@@ -127,10 +126,11 @@ def _actions(spec: Export) -> Iterator[Finding]:
 
 
 def _terms(spec: Export) -> Iterator[Finding]:
-    for name, scale in priors.unusual_term_scales(spec).items():
+    unusual = priors.unusual_term_scales(spec)
+    for name, scale in unusual.items():
         values = ", ".join(f"{value:.3g}" for value in list(dict.fromkeys(scale))[:4])
         yield Finding("term_scale", f"{term_name(name)} is scaled by {values}, as by few trainers")
-    if not priors.unusual_term_scales(spec) and (pair := priors.mismatched_speed_scales(spec)):
+    if not unusual and (pair := priors.mismatched_speed_scales(spec)):
         text = "ang_vel is scaled by {:g} and dof_vel by {:g}".format(*pair)
         yield Finding("term_scale", f"{text}, which few trainers combine")
     if (bound := priors.observation_bound(spec)) < 5:

@@ -35,11 +35,12 @@ def read_export(path: Path) -> RawSettings:
             return raw
         if is_checkpoint(path):
             return _read_checkpoint(path)
-        if path.suffix == ".onnx" and (raw := read_metadata(read_onnx(path))):
-            return raw
         found, fix = "a file that says nothing of how to run it", _CONSTANTS_IN_CODE
         if path.suffix == ".onnx":
-            shapes = port_shapes(read_onnx(path)).items()
+            network = read_onnx(path)
+            if raw := read_metadata(network):
+                return raw
+            shapes = port_shapes(network).items()
             widths = ", ".join(f"{name} {math.prod(shape)}" for name, shape in shapes)
             found = f"a network ({widths}) that says nothing of how to run it"
         if path.parent.name == "exported":

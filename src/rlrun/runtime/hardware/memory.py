@@ -36,10 +36,7 @@ class Flags(ctypes.Structure):
         # The supervisor writes these.
         ("mode_machine", ctypes.c_int64),  # -1 until it is known; the loop then keeps it current
         ("engaged", ctypes.c_int64),  # the robot may have no other controller: every exit must damp
-        (
-            "release_until",
-            ctypes.c_double,
-        ),  # a release that was asked for may happen until then
+        ("release_until", ctypes.c_double),  # a requested release may happen until then
         ("takeovers", ctypes.c_int64),  # how many have passed; the first starts the loop
         ("attended_at", ctypes.c_double),  # when one of its inputs could last stop the robot
         ("watchdog", ctypes.c_int64),  # its pid

@@ -89,9 +89,10 @@ def diagnose(verdict: Verdict, environment: Environment, validator: Validator) -
     search = Search(policy.spec.draft, environment, validator, findings)
     # Narrower ranges hide any mistake that shows only at full stick, so they come last.
     too_wide = any(found.rule == "command_ranges" for found in findings)
-    if not (too_wide and _falls_only_at_full_stick(verdict)):
+    at_full_stick = _falls_only_at_full_stick(verdict)
+    if not (too_wide and at_full_stick):
         search.run(thorough=not hand_over)
-    if not search.verdict and _falls_only_at_full_stick(verdict):
+    if not search.verdict and at_full_stick:
         search.prove_first(range_repairs(policy.spec))
     causes, suspects = _sorted_by_evidence(policy.spec.draft, search, verdict)
     if not search.verdict:

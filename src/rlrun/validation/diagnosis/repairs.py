@@ -162,7 +162,7 @@ def _sides(joints: tuple[str, ...]) -> Iterator[tuple[str, Array]]:
 
 def _actions(spec: Export) -> Iterator[Repair]:
     scale = spec.per_joint("action_scale")
-    driven = tuple(spec.joints[j] for j in spec.driven)
+    driven = spec.actions.joints
     for usual in priors.ACTION_SCALES:
         text = f"set the action scale to {usual:g}"
         yield repair("action_scale", text, bool(np.ptp(scale)), action_scale=usual)
