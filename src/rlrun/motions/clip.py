@@ -22,6 +22,7 @@ class Clip:
     joint_vel: Array | None = None  # rad/s, where the file has them
     joint_names: tuple[str, ...] | None = None  # of the columns, where the file names them
     body_pos: Array | None = None  # [frame, body, 3], where the file has every link
+    body_twist: Array | None = None  # [frame, body, 6]: their stored m/s and rad/s, in the world
     torso_pos: Array | None = None  # where the file gives the anchor's pose itself
     torso_quat: Array | None = None
 
@@ -34,7 +35,7 @@ class Clip:
 def sample(clip: Clip, rows: Array, fraction: Array) -> Clip:
     """Blend each of `rows` with the next row; a fraction outside 0..1 extrapolates.
 
-    The last row is its own successor. `fps` is left as it was, and `body_pos` is dropped.
+    The last row is its own successor. `fps` is left as it was, and the links are dropped.
     """
     following = np.minimum(rows + 1, len(clip.joint_pos) - 1)
     blended: dict[str, Any] = {}
@@ -43,4 +44,4 @@ def sample(clip: Clip, rows: Array, fraction: Array) -> Clip:
             a, b = values[rows], values[following]
             rotation = name.endswith("quat")
             blended[name] = slerp(a, b, fraction) if rotation else a + fraction[:, None] * (b - a)
-    return replace(clip, body_pos=None, **blended)
+    return replace(clip, body_pos=None, body_twist=None, **blended)

@@ -15,11 +15,12 @@ from rlrun.robots.g1 import BY_JOINT_COUNT
 from rlrun.robots.state import Array
 
 _KEYS = {"fps", "joint_pos", "joint_vel", "body_pos_w", "body_quat_w", "joint_names", "body_names"}
+_TWIST = ("body_lin_vel_w", "body_ang_vel_w")
 
 
 def read_npz(file: File, quaternion: QuaternionOrder | None) -> Clip:
     """Quaternions are wxyz, unless `quaternion` says otherwise."""
-    arrays = read_arrays(file, _KEYS, MAX_MOTION_BYTES)
+    arrays = read_arrays(file, {*_KEYS, *_TWIST}, MAX_MOTION_BYTES, ("joint_names", "body_names"))
     fields = Fields(file.path, arrays)
     stored = fields.frames("joint_pos", None)
     if stored.shape[1] - 7 in BY_JOINT_COUNT:  # holosoma: MuJoCo's qpos and qvel, root first
@@ -40,6 +41,8 @@ def read_npz(file: File, quaternion: QuaternionOrder | None) -> Clip:
     joints = fields.joints("joint_pos")
     count = joints.shape[1]
     names = _names(arrays.get("joint_names"))
+    if bodies is not None and bodies.shape[1] != count + 1:
+        bodies = None
     return Clip(
         fps=fields.fps(),
         root_pos=fields.metres("pelvis position", position),
@@ -47,8 +50,16 @@ def read_npz(file: File, quaternion: QuaternionOrder | None) -> Clip:
         joint_pos=joints,
         joint_vel=fields.frames("joint_vel", count) if "joint_vel" in arrays else None,
         joint_names=fields.joint_names("joint_names", names, count) if names else None,
-        body_pos=bodies if bodies is not None and bodies.shape[1] == count + 1 else None,
+        body_pos=bodies,
+        body_twist=None if bodies is None else _twist(arrays, bodies.shape),
     )
+
+
+def _twist(arrays: dict[str, Array], shape: tuple[int, ...]) -> Array | None:
+    """The links' stored velocities, if they are whole. Few policies read them."""
+    parts = [arrays.get(key, np.empty(0)) for key in _TWIST]
+    whole = all(p.shape == shape and p.dtype.kind == "f" and np.isfinite(p).all() for p in parts)
+    return np.concatenate(parts, axis=-1) if whole else None
 
 
 def _names(array: Array | None) -> list[str]:
@@ -56,8 +67,13 @@ def _names(array: Array | None) -> list[str]:
     return [name.decode("latin-1") if isinstance(name, bytes) else str(name) for name in names]
 
 
-def read_arrays(file: File, keys: Collection[str], max_bytes: int) -> dict[str, Array]:
-    """An NPZ's arrays that are named in `keys`, and an empty one in place of each other."""
+def read_arrays(
+    file: File, keys: Collection[str], max_bytes: int, optional: Collection[str] = ()
+) -> dict[str, Array]:
+    """An NPZ's arrays that are named in `keys`, and an empty one in place of each other.
+
+    One that is named in `optional` is skipped unread if it is pickled.
+    """
     arrays = {}
     key = "contents"
     try:
@@ -65,7 +81,9 @@ def read_arrays(file: File, keys: Collection[str], max_bytes: int) -> dict[str, 
             for member in archive.infolist():
                 key = member.filename.removesuffix(".npy")
                 with archive.open(member) as stream:
-                    needed = key in keys
+                    needed = key in keys and not (
+                        key in optional and b"|O" in stream.peek(128)[:128]
+                    )
                     arrays[key] = np.lib.format.read_array(stream) if needed else np.empty(0)
     except Exception as error:  # zip, zlib and numpy's header parser each have their own
         pickled = "allow_pickle" in str(error)
