@@ -81,9 +81,9 @@ def read_arrays(
             for member in archive.infolist():
                 key = member.filename.removesuffix(".npy")
                 with archive.open(member) as stream:
-                    needed = key in keys and not (
-                        key in optional and b"|O" in stream.peek(128)[:128]
-                    )
+                    pickled = b"'|O'" in stream.read(128)  # the header's dtype
+                    stream.seek(0)
+                    needed = key in keys and not (pickled and key in optional)
                     arrays[key] = np.lib.format.read_array(stream) if needed else np.empty(0)
     except Exception as error:  # zip, zlib and numpy's header parser each have their own
         pickled = "allow_pickle" in str(error)
