@@ -72,6 +72,11 @@ def folders_of(path: Path) -> list[Path]:
     return list(dict.fromkeys([named.parent, path.resolve().parent]))
 
 
+def folders_above(path: Path) -> list[Path]:
+    """Every folder that holds it, the nearest first, for each of `folders_of`."""
+    return [above for own in folders_of(path) for above in (own, *own.parents)]
+
+
 def check_file(path: Path, max_bytes: int) -> None:
     """Refuse a file that is missing, empty, too large, or only a Git LFS pointer."""
     if not path.is_file():

@@ -61,17 +61,19 @@ def differences(
         values = {k: v for k, v in recorded.values.items() if recorded.sources[k][0] == own}
         yield from _in_joints(settings, joints, values, tuning)
         yield from _in_terms(settings, recorded)
-        anchor = values.get("anchor_body")
-        if anchor and settings.motion_file and anchor != settings.anchor_body:
-            text = f"{settings.anchor_body}, not {anchor}"
-            yield Difference("anchor_body", "anchor_body", text, anchor)
+        tracks = settings.motion_file or settings.any_motion
+        for key, kind in (("anchor_body", "anchor_body"), ("action_relative_to", "default_pose")):
+            ours, theirs = getattr(settings, key), values.get(key)
+            if theirs not in (None, ours) and (tracks or key != "anchor_body"):
+                yield Difference(key, kind, f"{ours}, not {theirs}", theirs)
 
 
 def cross_check(raw: RawSettings, settings: Settings, joints: tuple[str, ...]) -> None:
     """An override settles a disagreement. rlrun's own folders, being for editing, get a note."""
     if not (onnx_metadata := raw.onnx_metadata) or onnx_metadata.file == raw.file:
         return
-    if refusal := onnx_metadata.unresolved.get("action_mode"):
+    refusal = onnx_metadata.unresolved.get("action_relative_to")
+    if refusal and "action_relative_to" not in raw.values:
         raise refusal
     found = [d for d in differences(raw, settings, joints) if not raw.is_overridden(d.key)]
     if raw.producer == "rlrun":

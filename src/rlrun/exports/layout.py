@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from inspect import signature
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from rlrun.exports.settings import Settings, TermConfig
 from rlrun.policy.needs import inputs_read
 from rlrun.policy.network import NetworkPorts
 from rlrun.policy.spec import TermSpec
-from rlrun.policy.terms import TERMS, Term, TermContext
+from rlrun.policy.terms import BODY_TERMS, TERMS, Term, TermContext
+from rlrun.robots.g1 import PELVIS, TORSO
 from rlrun.robots.state import Array
 
 # rl_sar keeps these terms' scales in keys of their own.
@@ -47,6 +48,14 @@ def resolve_terms(
         for name, parameter in list(signature(term.function).parameters.items())[1:]:
             if parameter.default is parameter.empty and name not in entry.params:
                 raise raw.missing(f"{key}.params.{name}", AS_TRAINED, "VALUE")
+        if entry.ahead and (term.per_joint or "ahead" not in signature(term.function).parameters):
+            raise raw.error(f"{key}.ahead", str(entry.ahead), "none: only a motion has a future")
+        if "ahead" in entry.params and term.built_in:
+            raise raw.error(f"{key}.params.ahead", "a parameter", "`ahead` beside `params`")
+        if entry.params.get("body") not in (None, PELVIS, TORSO) and entry.term in BODY_TERMS:
+            raise raw.error(
+                f"{key}.params.body", repr(entry.params["body"]), f"{PELVIS} or {TORSO}"
+            )
         try:
             (width,) = np.asarray(term.function(probe, **entry.params), float).shape
             if term.per_joint and width != probe.robot.joints:
@@ -58,7 +67,7 @@ def resolve_terms(
             raise raw.error(key, found, "a flat list of numbers from the term", fix) from None
         width = len(default_pos) if term.per_joint else width
         terms.append(_resolve(raw, settings, entry, term, default_pos, width))
-    if settings.observations_history_priority is None and any(len(t.ages) > 1 for t in terms):
+    if settings.observations_history_priority is None and any(t.size > t.width for t in terms):
         expected = "time (whole frames) or term (each term's frames), as in training"
         raise raw.missing("observations_history_priority", expected, "VALUE", "history")
     return tuple(terms)
@@ -104,27 +113,41 @@ def _resolve(
     elif name == "dof_pos_absolute":  # the encoder bias, negated
         offset = (default_pos - settings.default_dof_pos)[select]
     ages = tuple((settings.observations_history if entry.history is None else entry.history) or [0])
+    if len(entry.fill) not in (1, len(select)):
+        raise raw.error(f"observations.{name}.fill", str(entry.fill), f"1 or {len(select)} values")
+    ahead = tuple(entry.ahead or [0])
     return TermSpec(
-        name, definition, entry.params, select, offset, scale, bounds, ages, entry.input
+        *(name, definition, entry.params, select, offset, scale, bounds, ages),
+        input=entry.input,
+        ahead=ahead,
+        group=entry.group,
+        fill=np.array(entry.fill),
     )
 
 
 def fit_inputs(
-    raw: RawSettings, settings: Settings, terms: tuple[TermSpec, ...], ports: NetworkPorts
+    raw: RawSettings,
+    settings: Settings,
+    terms: tuple[TermSpec, ...],
+    ports: NetworkPorts,
+    encoders: Mapping[str, NetworkPorts],
 ) -> tuple[TermSpec, ...]:
-    """The terms in the order of the network's inputs, which they must fill exactly."""
-    first = next(iter(ports.inputs), "")
+    """The terms in the order of the networks' inputs, which they must fill exactly."""
+    _check_encoded(raw, terms, encoders, ports)
+    inputs = ports.inputs | {name: encoder.width for name, encoder in encoders.items()}
+    first = next(iter(inputs), "")
     named = {term.input or first for term in terms}
-    if named != set(ports.inputs):
+    if named != set(inputs):
         found = f"terms for the inputs {sorted(named)}"
-        expected = f"terms for each of {ports.file.path.name}'s inputs {list(ports.inputs)}"
+        expected = f"terms for each of {ports.file.path.name}'s inputs {list(inputs)}"
         fix = "give terms an `input`, or pair a state input with its output in `recurrent_state`"
         raise raw.error("observations", found, expected, fix, "observation_width")
     ordered: list[TermSpec] = []
-    for name, width in ports.inputs.items():
+    for name, width in inputs.items():
         own = [replace(term, input=name) for term in terms if (term.input or first) == name]
         if sum(term.size for term in own) != width:
-            raise _width_error(raw, own, name, ports)
+            model = raw.locate(f"encoders.{name}" if name in encoders else "model_name").name
+            raise _width_error(raw, own, f"{model} takes {width} in {name!r}", width, ports.actions)
         ordered += own
     frame = sum(term.width for term in terms)
     whole = sum(term.size for term in terms)
@@ -135,11 +158,34 @@ def fit_inputs(
     return tuple(ordered)
 
 
+def _check_encoded(
+    raw: RawSettings,
+    terms: tuple[TermSpec, ...],
+    encoders: Mapping[str, NetworkPorts],
+    ports: NetworkPorts,
+) -> None:
+    """Each encoder writes straight into the one place where a later network reads its output."""
+    places = [term for term in terms if term.name == "encoded"]
+    found = [str(term.params["encoder"]) for term in places]
+    if sorted(found) != sorted(encoders) or encoders.keys() & ports.inputs.keys():
+        expected = "one `encoded` term for each, and names that no input of the network has"
+        raise raw.error("encoders", f"{list(encoders)}, and terms for {found}", expected)
+    order = list(encoders)
+    for name, term in zip(found, places, strict=True):
+        key = "observations.encoded"
+        if term.input in order[: order.index(name) + 1]:
+            raise raw.error(key, f"{name} feeding {term.input}", "a network that runs after it")
+        if term.ages != (0,) or (term.scale != 1).any() or np.isfinite(term.bounds).any():
+            raise raw.error(key, "a history, a scale or a clip", "the encoder's output as it is")
+        if not np.array_equal(term.select, range(encoders[name].actions)):
+            expected = f"all {encoders[name].actions} of {encoders[name].file.path.name}"
+            raise raw.error(key, f"{term.width} values", expected)
+
+
 def _width_error(
-    raw: RawSettings, terms: list[TermSpec], name: str, ports: NetworkPorts
+    raw: RawSettings, terms: list[TermSpec], expected: str, width: int, actions: int
 ) -> InputError:
     built = sum(term.size for term in terms)
-    width = ports.inputs[name]
     frame = sum(term.width for term in terms)
     depth = max(len(term.ages) for term in terms)
     present = {term.name: term.width for term in terms}
@@ -148,7 +194,7 @@ def _width_error(
         anchor = "whole_body_tracking/motion_anchor"
         del usual["commands"], usual["gait_phase"]
         usual = {f"{anchor}_pos_b": 3, f"{anchor}_ori_b": 6} | usual
-    usual |= dict.fromkeys(("dof_pos", "dof_vel", "actions"), ports.actions)
+    usual |= dict.fromkeys(("dof_pos", "dof_vel", "actions"), actions)
     pool = present if built > width else {n: size for n, size in usual.items() if n not in present}
     hints = [
         f"{'removing' if built > width else 'adding'} {' and '.join(names)}"
@@ -159,7 +205,6 @@ def _width_error(
     if width % frame == 0:
         hints.insert(0, f"a history of {width // frame} frames")
     table = "".join(f"\n{'':14}{term.size:5}  {term.name}" for term in terms)
-    expected = f"{Path(str(raw.values['model_name'])).name} takes {width} in {name!r}"
     if raw.onnx_metadata:
         listed = ", ".join(entry["term"] for entry in raw.onnx_metadata.values["observations"])
         expected += f"; its metadata lists {listed}"

@@ -6,32 +6,39 @@ import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rlrun.errors import nearest
+from rlrun.exports.motion_bodies import body_pose, body_tables, body_twist
+from rlrun.exports.motion_columns import motion_columns
 from rlrun.exports.raw import RawSettings
 from rlrun.exports.settings import Settings
 from rlrun.files import File
 from rlrun.motions.checks import MAX_FRAMES, QuaternionOrder
 from rlrun.motions.clip import Clip, sample
-from rlrun.motions.order import column_orders, joint_order, order_name
+from rlrun.motions.order import joint_order
 from rlrun.motions.readers import read_clip, read_motion_file
+from rlrun.motions.stand import with_stands
 from rlrun.policy.reference import ReferenceTable
+from rlrun.policy.terms import BODY_TERMS
 from rlrun.robots import g1, rotations
-from rlrun.robots.robot import all_joints, pick
+from rlrun.robots.postures import lies_on
+from rlrun.robots.robot import all_joints, load_robot, pick
 from rlrun.robots.state import Array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class PlayedMotion(ReferenceTable):
     """A reference, with the file that it was made from."""
 
-    file: File
+    file: File  # an empty one where a general tracker only stands
     fps: float  # at which the file is played
     file_fps: float | None  # what the file itself says
     frames: int  # in the file
     evident_columns: tuple[str, ...] | None  # by the file's contents, where those decide
+    lead_in: float = 0.0  # from a stand, before the file's own motion begins, s
 
     @property
     def path(self) -> Path:
@@ -40,46 +47,120 @@ class PlayedMotion(ReferenceTable):
 
 
 def load_motion(raw: RawSettings, settings: Settings, joints: tuple[str, ...]) -> PlayedMotion:
-    """The export's motion with one row per policy step. `joints` are the policy's."""
+    """The export's motion with one row per policy step. `joints` are the policy's.
+
+    A general tracker without a file gets two rows of its stand.
+    """
+    if not settings.motion_file:
+        angles, height = _stand(settings, joints, all_joints())
+        position, quat, pose = (
+            np.array([row] * 2, float) for row in ([0, 0, height], [1, 0, 0, 0], angles)
+        )
+        clip = Clip(1 / settings.period, position, quat, pose)
+        table = _table(raw, settings, joints, clip, all_joints(), 1 / settings.period)
+        facts: dict[str, Any] = {
+            "fps": clip.fps,
+            "file_fps": None,
+            "frames": 2,
+            "evident_columns": None,
+        }
+        return PlayedMotion(**table, **facts, file=File(Path("stand"), b""))
     file = raw.open("motion_file", read_motion_file)
-    clip, evident = _read(file, settings.motion_quaternion)
-    columns = _columns(raw, settings, joints, clip, evident)
+    clip, evident = read_with_order(file, settings.motion_quaternion)
+    facts = {"file_fps": clip.fps, "frames": len(clip.joint_pos), "evident_columns": evident}
+    columns = motion_columns(raw, settings, joints, clip, evident)
     if settings.motion_locked_joints:
         clip = _locked(raw, clip, columns, settings.motion_locked_joints)
     fps = _rate(raw, settings, file.path, clip)
-    played = sample(_with_velocities(clip, fps, settings), *_timing(raw, settings, clip, fps))
+    if settings.motion_stands:
+        clip, facts["lead_in"] = _between_stands(raw, settings, joints, clip, columns, fps)
+        settings = settings.model_copy(update={"motion_start": 0.0, "motion_end": None})
+    table = _table(raw, settings, joints, clip, columns, fps)
+    return PlayedMotion(**table, **facts, file=file, fps=fps)
+
+
+def _table(
+    raw: RawSettings,
+    settings: Settings,
+    joints: tuple[str, ...],
+    clip: Clip,
+    columns: tuple[str, ...],
+    fps: float,
+) -> dict[str, Any]:
+    """The fields of a ReferenceTable."""
+    rows, fraction, steps = _timing(raw, settings, clip, fps)
+    played = sample(_with_velocities(clip, fps, settings), rows, fraction)
     assert played.joint_vel is not None
-    own = [columns.index(name) for name in joints]
-    command = np.hstack([played.joint_pos[:, own], played.joint_vel[:, own]], dtype=np.float32)
+    halves = [pick(values, columns, joints) for values in (played.joint_pos, played.joint_vel)]
     waist = _waist(raw, settings)
     if settings.anchor_body == g1.TORSO:
-        anchor_pos, anchor_quat = _torso(played, columns)
+        anchor_pos, anchor_quat = body_pose(played, columns, g1.TORSO)
     else:
         anchor_pos = played.root_pos
         anchor_quat = played.root_quat
         waist = ()
     aligned = {"anchor": anchor_quat, "pelvis": played.root_quat, "pelvis_frame_0": clip.root_quat}
-    return PlayedMotion(
-        root_pos=played.root_pos,
-        root_quat=played.root_quat,
-        columns=columns,
-        joint_pos=played.joint_pos,
-        command=np.ascontiguousarray(command),
-        anchor_body=settings.anchor_body,
-        anchor_quat=anchor_quat,
-        anchor_travel=anchor_pos - anchor_pos[0],
-        heading=float(rotations.heading(aligned[settings.motion_align][0])),
-        waist=waist,
-        file=file,
-        fps=fps,
-        file_fps=clip.fps,
-        frames=len(clip.joint_pos),
-        evident_columns=evident,
-    )
+    bodies = {}
+    if any(entry.term in BODY_TERMS for entry in settings.observations):
+        at_or_before = rows + (fraction > 1 - 1e-6)
+        for body in (g1.PELVIS, g1.TORSO):
+            twist = body_twist(clip, columns, body, fps, settings)[at_or_before]
+            bodies[body] = body_tables(*body_pose(played, columns, body), twist)
+    return {
+        "root_pos": played.root_pos,
+        "root_quat": played.root_quat,
+        "columns": columns,
+        "joint_pos": played.joint_pos,
+        "command": np.hstack(halves, dtype=np.float32),
+        "anchor_body": settings.anchor_body,
+        "anchor_quat": anchor_quat,
+        "anchor_travel": anchor_pos - anchor_pos[0],
+        "heading": float(rotations.heading(aligned[settings.motion_align][0])),
+        "waist": waist,
+        "bodies": bodies,
+        "steps": steps,
+    }
+
+
+def _stand(
+    settings: Settings, joints: tuple[str, ...], columns: tuple[str, ...]
+) -> tuple[Array, float]:
+    """The default pose in these columns, rad, and the pelvis's height in it, m."""
+    pose = np.broadcast_to(settings.default_dof_pos, len(joints))
+    height = settings.stand_height
+    if height is None:
+        from rlrun.robots.kinematics import standing_root
+
+        whole = pick(pose, joints, all_joints())[None]
+        height = standing_root(load_robot(g1.FULL), np.eye(1, 4), whole)[0, 2]
+    return pick(pose, joints, columns), height
+
+
+def _between_stands(
+    raw: RawSettings,
+    settings: Settings,
+    joints: tuple[str, ...],
+    clip: Clip,
+    columns: tuple[str, ...],
+    fps: float,
+) -> tuple[Clip, float]:
+    """The part to play with a stand at each end that is not on the floor, and its lead-in in s."""
+    times = np.arange(len(clip.joint_pos)) / fps
+    part = (times >= settings.motion_start - 1e-9) & (times <= (settings.motion_end or math.inf))
+    if part.sum() < 2:
+        found = f"{part.sum()} frames from there on, of {times[-1]:g} s"
+        raise raw.error("motion_start", found, "at least 2", "correct it, or motion_end")
+    clip = Clip(clip.fps, clip.root_pos[part], clip.root_quat[part], clip.joint_pos[part])
+    upright = [not lies_on(clip.root_pos[row, 2], clip.root_quat[row]) for row in (0, -1)]
+    clip, frames = with_stands(clip, fps, *_stand(settings, joints, columns), *upright)
+    return clip, frames / fps
 
 
 @lru_cache(maxsize=2)  # a diagnosis builds many variants of one export
-def _read(file: File, quaternion: QuaternionOrder | None) -> tuple[Clip, tuple[str, ...] | None]:
+def read_with_order(
+    file: File, quaternion: QuaternionOrder | None
+) -> tuple[Clip, tuple[str, ...] | None]:
+    """The clip, and the order of its columns where its contents decide. Do not change them."""
     clip = read_clip(file, quaternion)
     return clip, joint_order(clip)
 
@@ -93,7 +174,9 @@ def _locked(raw: RawSettings, clip: Clip, columns: tuple[str, ...], joints: list
     free = ~np.isin(columns, joints)
     speeds = None if clip.joint_vel is None else clip.joint_vel * free
     angles = clip.joint_pos * free
-    return replace(clip, joint_pos=angles, joint_vel=speeds, torso_pos=None, torso_quat=None)
+    return replace(
+        clip, joint_pos=angles, joint_vel=speeds, body_twist=None, torso_pos=None, torso_quat=None
+    )
 
 
 def _rate(raw: RawSettings, settings: Settings, path: Path, clip: Clip) -> float:
@@ -122,59 +205,6 @@ def _waist(raw: RawSettings, settings: Settings) -> tuple[str, ...]:
     return g1.WAIST[: len(given)]
 
 
-def _columns(
-    raw: RawSettings,
-    settings: Settings,
-    joints: tuple[str, ...],
-    clip: Clip,
-    evident: tuple[str, ...] | None,
-) -> tuple[str, ...]:
-    """Name the file's joint columns: by setting, else by its format's convention or contents."""
-    count = clip.joint_pos.shape[1]
-    file = Path(str(settings.motion_file))
-    known = column_orders(count) | {"policy": joints}
-    kind = "motion_joint_order"
-    order = settings.motion_joint_order
-    mapping = settings.motion_joint_mapping
-    ask = "pass --set motion_joint_order=sdk or =isaac_lab, as the file was written"
-    if order:
-        columns = known[order] if isinstance(order, str) else tuple(order)
-    elif mapping is not None:
-        if len(set(mapping)) != len(joints) or max(mapping) >= count:
-            expected = f"{len(joints)} different columns of the {count} in {file.name}, from 0"
-            raise raw.error(
-                "motion_joint_mapping", str(mapping), expected, f"correct it, or {ask}", kind
-            )
-        mapped = dict(zip(mapping, joints, strict=False))
-        others = (name for name in known["sdk"] if name not in joints)
-        columns = tuple(mapped.get(column) or next(others) for column in range(count))
-    elif clip.joint_names or file.suffix == ".npz":
-        columns = evident or ()
-    elif raw.is_native and len(settings.joint_names) == 23 > max(settings.joint_mapping or [23]):
-        columns = tuple(settings.joint_names)  # rl_sar takes joint_mapping as the columns
-        if count != len(columns):
-            slots = [known["sdk"].index(name) for name in joints]
-            found = f"indices of {len(joints)} joints, used for the {count} columns of {file.name}"
-            fix = f"add motion_joint_mapping: {slots}, if the file is in SDK order"
-            raise raw.error("joint_mapping", found, "each joint's column", fix, kind)
-    else:
-        columns = known["sdk"] if count == 29 else evident or ()
-    if len(set(columns) & set(all_joints())) != count or len(columns) != count:
-        found = f"{len(columns)} joints" if columns else "nothing that tells the columns' order"
-        expected = f"the order of the {count} joint columns in {file.name}"
-        raise raw.error("motion_joint_order", found, expected, ask, kind)
-    if missing := [name for name in joints if name not in columns]:
-        found, fix = f"no column for {', '.join(missing)}", "use the motion that it was trained on"
-        raise raw.error("motion_file", found, "all the policy's joints", fix)
-    if evident and evident != columns:
-        name = order_name(evident) or list(evident)
-        raw.notes.append(
-            f"the contents of {file.name} contradict the joint order in which it is read; "
-            f"--set motion_joint_order={name} follows them"
-        )
-    return columns
-
-
 def _with_velocities(clip: Clip, fps: float, settings: Settings) -> Clip:
     if clip.joint_vel is not None:  # trainers feed them as stored, at whatever rate they play
         return clip
@@ -184,8 +214,10 @@ def _with_velocities(clip: Clip, fps: float, settings: Settings) -> Clip:
     return replace(clip, joint_vel=np.vstack([forward, forward[-1]]))
 
 
-def _timing(raw: RawSettings, settings: Settings, clip: Clip, fps: float) -> tuple[Array, Array]:
-    """For each policy step, the file's row and the fraction of the way to the next one."""
+def _timing(
+    raw: RawSettings, settings: Settings, clip: Clip, fps: float
+) -> tuple[Array, Array, int]:
+    """For each row of the table, the file's row and the fraction to the next; and the steps."""
     frames = len(clip.joint_pos)
     start = settings.motion_start
     end = min(settings.motion_end or math.inf, frames / fps)
@@ -195,7 +227,11 @@ def _timing(raw: RawSettings, settings: Settings, clip: Clip, fps: float) -> tup
         expected = f"1 to {MAX_FRAMES} policy steps"
         fix = "correct motion_start, motion_end or motion_fps"
         raise raw.error("motion_start", found, expected, fix, "motion_rate")
-    exact = (start + np.maximum(np.arange(steps) - settings.motion_lag, 0) * settings.period) * fps
+    furthest = max(max(entry.ahead, default=0) for entry in settings.observations)
+    table = np.arange(steps + (furthest if settings.motion_wrap else 0))
+    exact = (start + np.maximum(table - settings.motion_lag, 0) * settings.period) * fps
+    if settings.motion_wrap:
+        exact %= frames - 1
     stretched = exact * (frames - 1) / frames  # N frames are taken to last N / fps
     if settings.motion_sampling == "nearest":
         rows = np.floor(stretched + 0.5)
@@ -204,17 +240,4 @@ def _timing(raw: RawSettings, settings: Settings, clip: Clip, fps: float) -> tup
         frame = stretched if settings.motion_sampling == "stretched" else exact
         rows = np.floor(frame)
         fraction = np.where(rows < frames - 1, frame - rows, 1.0)
-    return np.minimum(rows, frames - 2).astype(int), fraction
-
-
-def _torso(clip: Clip, columns: tuple[str, ...]) -> tuple[Array, Array]:
-    """Its position and rotation: the file's own, or else from the pelvis and the waist."""
-    waist = pick(clip.joint_pos, columns, g1.WAIST)
-    position = clip.torso_pos
-    quat = clip.torso_quat
-    if position is None:
-        carrier = rotations.multiply(clip.root_quat, rotations.about(rotations.Z, waist[:, 0]))
-        position = clip.root_pos + rotations.rotate(carrier, np.array(g1.TORSO_POSITION))
-    if quat is None:
-        quat = rotations.multiply(clip.root_quat, rotations.waist(waist))
-    return position, quat
+    return np.minimum(rows, frames - 2).astype(int), fraction, steps

@@ -17,8 +17,8 @@ from rlrun.policy.network import (
 )
 
 
-def find_ports(raw: RawSettings, settings: Settings, file: File) -> NetworkPorts:
-    """By the settings where they name one, and else by the usual names."""
+def find_ports(raw: RawSettings, settings: Settings | None, file: File) -> NetworkPorts:
+    """By any settings where they name one, and else by the usual names."""
     session = open_session(file)
     shapes = port_shapes(file)
     inputs = [port.name for port in session.get_inputs()]
@@ -29,13 +29,14 @@ def find_ports(raw: RawSettings, settings: Settings, file: File) -> NetworkPorts
         for name in inputs
         for twin in ("out".join(name.rsplit("in", 1)), f"{name}_out", f"next_{name}", f"new_{name}")
         if twin in outputs and shapes[twin] == shapes[name]
-    } | settings.recurrent_state
+    } | (settings.recurrent_state if settings else {})
     for name, twin in recurrent.items():
         if name not in inputs or twin not in outputs or shapes[name] != shapes[twin]:
             expected = f"one of {inputs} and one of {list(outputs)} of the same shape"
             raise raw.error("recurrent_state", f"{name}: {twin}", expected)
     free = [name for name in outputs if name not in recurrent.values()]
-    action = settings.action_output or next((n for n in free if "action" in n), "".join(free[:1]))
+    usual = next((name for name in free if "action" in name), "".join(free[:1]))
+    action = (settings and settings.action_output) or usual
     if action not in free:
         raise raw.error("action_output", repr(action), f"one of {free}", "name one")
     for name in (action, *recurrent.values()):

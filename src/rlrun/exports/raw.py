@@ -37,6 +37,7 @@ class RawSettings:
     notes: list[str] = field(default_factory=list)
     unresolved: dict[str, InputError] = field(default_factory=dict)  # raised unless overridden
     onnx_metadata: RawSettings | None = None  # a second description, to check against
+    preset: str | None = None  # the one that was offered for a bare network
     files: dict[Path, File] = field(default_factory=dict)  # as first read; copies share them
 
     @property
@@ -60,9 +61,10 @@ class RawSettings:
 
     def locate(self, key: str) -> Path:
         """The file that a setting names. An override may also name it as the shell would."""
-        name = str(self.values[key])
+        top, _, item = key.partition(".")
+        name = str(self.values[top][item] if item else self.values[key])
         path = self.file.parent / name
-        if self.is_overridden(key) and (name.startswith("./") or not path.exists()):
+        if self.is_overridden(top) and (name.startswith("./") or not path.exists()):
             path = Path(name) if Path(name).exists() else path
         return path.parent.resolve() / path.name if ".." in path.parts else path
 
@@ -129,6 +131,9 @@ class RawSettings:
 
     def settings(self) -> Settings:
         """The values, checked. Raises InputError for the first that is wrong or unresolved."""
+        if (chosen := self.values.get("preset")) not in (None, self.preset):
+            expected = self.preset or "none: a preset is for a bare network whose widths fit it"
+            raise self.error("preset", repr(chosen), expected)
         for question in self.unresolved.values():
             raise question
         try:

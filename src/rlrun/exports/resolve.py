@@ -10,6 +10,7 @@ import numpy as np
 
 from rlrun.errors import bad_input, nearest
 from rlrun.exports.checkpoints import checkpoint_network, is_checkpoint
+from rlrun.exports.commands import named_channels, velocity_ranges
 from rlrun.exports.crosscheck import cross_check, find_metadata
 from rlrun.exports.layout import check_terms, fit_inputs, resolve_terms
 from rlrun.exports.motion import PlayedMotion, load_motion
@@ -19,7 +20,7 @@ from rlrun.exports.settings import PER_ACTION, PER_JOINT, Settings
 from rlrun.files import File, read_file
 from rlrun.onnx_file import MAX_NETWORK_BYTES, read_onnx
 from rlrun.policy.actions import ActionMap
-from rlrun.policy.commands import Channel
+from rlrun.policy.network import NetworkPorts
 from rlrun.policy.spec import PolicyIO, PolicySpec
 from rlrun.policy.terms import TERMS, resting_context
 from rlrun.robots.robot import ROBOTS, Robot, all_joints, load_robot, standard_robot
@@ -54,11 +55,37 @@ def build_spec(raw: RawSettings) -> Export:
         expected = f"{ports.actions}, as many as {ports.file.path.name} has actions"
         fix = "use the network and the settings of one training run, for one robot"
         raise raw.error(key, f"{len(io.driven)} driven joints", expected, fix)
+    encoders = {
+        name: find_ports(raw, None, raw.open(f"encoders.{name}", read_onnx))
+        for name in settings.encoders
+    }
     raw.onnx_metadata = find_metadata(raw, ports.file)
     described: dict[str, Any] = {field.name: getattr(io, field.name) for field in fields(io)}
-    described["terms"] = fit_inputs(raw, settings, io.terms, ports)
+    described["terms"] = fit_inputs(raw, settings, io.terms, ports, encoders)
     cross_check(raw, settings, io.joints)
-    return Export(**described, network=ports, draft=raw, settings=settings)
+    return Export(
+        **described,
+        network=ports,
+        encoders=encoders,
+        standing_network=_standing_network(raw, settings, ports),
+        standing_below=settings.standing_below or 0.0,
+        draft=raw,
+        settings=settings,
+    )
+
+
+def _standing_network(
+    raw: RawSettings, settings: Settings, ports: NetworkPorts
+) -> NetworkPorts | None:
+    if not settings.standing_model:
+        return None
+    if settings.standing_below is None:
+        raise raw.missing("standing_below", "the command's norm up to which it runs", "0.05")
+    own = find_ports(raw, settings, raw.open("standing_model", read_onnx))
+    found, expected = (f"{[*p.inputs.values()]} in and {p.actions} out" for p in (own, ports))
+    if found != expected:
+        raise raw.error("standing_model", found, f"{expected}, as {ports.file.path.name} has")
+    return own
 
 
 def describe_policy(raw: RawSettings, settings: Settings) -> PolicyIO:
@@ -67,9 +94,12 @@ def describe_policy(raw: RawSettings, settings: Settings) -> PolicyIO:
     robot = _robot(raw, settings, joints)
     driven = _check_counts(raw, settings, joints)
     check_terms(raw, settings)
-    motion = load_motion(raw, settings, joints) if settings.motion_file else None
-    duration = _duration(raw, settings, motion)
-    if not motion and any("motion" in TERMS[entry.term].needs for entry in settings.observations):
+    motion = None
+    if settings.motion_file or settings.any_motion:
+        motion = load_motion(raw, settings, joints)
+    duration = _duration(raw, settings, motion if settings.motion_file else None)
+    tracks = any("motion" in TERMS[entry.term].needs for entry in settings.observations)
+    if not motion and (tracks or settings.action_relative_to == "reference"):
         raise raw.missing("motion_file", "the motion that the policy tracks", "FILE")
     if any(settings.encoder_bias) and raw.values.get("use_encoder_bias") is None:
         raw.notes.append("encoder_bias has no effect without use_encoder_bias: true")
@@ -78,7 +108,7 @@ def describe_policy(raw: RawSettings, settings: Settings) -> PolicyIO:
         return np.broadcast_to(values, len(joints)).astype(float)
 
     default_pos = per_joint(settings.default_dof_pos) - settings.bias
-    channels = _channels(raw, settings)
+    channels = named_channels(raw, settings, joints)
     defaults = {name: channel.default for name, channel in channels.items()}
     probe = resting_context(robot, len(driven), settings.period, duration, defaults, motion)
     io = PolicyIO(
@@ -96,11 +126,13 @@ def describe_policy(raw: RawSettings, settings: Settings) -> PolicyIO:
         hold_kp=per_joint(settings.fixed_kp) if settings.fixed_kp else None,
         hold_kd=per_joint(settings.fixed_kd) if settings.fixed_kd else None,
         held_joints={name: (j.q, j.kp, j.kd) for name, j in settings.held_joints.items()},
-        command_ranges=_command_ranges(raw, settings),
+        command_ranges=velocity_ranges(raw, settings),
         named_commands=channels,
         motion=motion,
         duration=duration,
         tilt_limit=settings.tilt_limit,
+        torque_cap=per_joint(settings.torque_cap) if settings.torque_cap else None,
+        any_motion=settings.any_motion,
     )
     if "duration" in io.needs and duration == math.inf:
         expected = "the length of the clip in training, which the phase term divides by"
@@ -109,7 +141,7 @@ def describe_policy(raw: RawSettings, settings: Settings) -> PolicyIO:
 
 
 def _duration(raw: RawSettings, settings: Settings, motion: PlayedMotion | None) -> float:
-    played = len(motion) * settings.period if motion else math.inf
+    played = motion.steps * settings.period if motion else math.inf
     longest = played + max(played, MAX_HOLD_S) if motion else MAX_LENGTH_S
     if settings.motion_length and settings.motion_length > longest:
         expected = f"at most {longest:g} s"
@@ -127,46 +159,22 @@ def _actions(settings: Settings, joints: tuple[str, ...], driven: Array) -> Acti
     def bounds(lower: list[float], upper: list[float]) -> tuple[Array, Array] | None:
         return (per_action(lower), per_action(upper)) if lower else None
 
+    relative_to = settings.action_relative_to
     offset = np.broadcast_to(settings.default_dof_pos, len(joints))[driven]
-    if settings.action_offset:
-        offset = per_action(settings.action_offset)
+    if settings.action_offset or relative_to != "default":
+        offset = per_action(settings.action_offset or [0.0])
+    if relative_to != "present":  # which the encoders read already
+        offset = offset - np.broadcast_to(settings.bias, len(joints))[driven]
     return ActionMap(
         joints=tuple(joints[joint] for joint in driven),
         scale=per_action(settings.action_scale),
-        offset=offset - np.broadcast_to(settings.bias, len(joints))[driven],
+        offset=offset,
         action_bounds=bounds(settings.clip_actions_lower, settings.clip_actions_upper),
         target_bounds=bounds(settings.clip_targets_lower, settings.clip_targets_upper),
+        relative_to=relative_to,
+        filter=settings.action_filter,
+        clip_observed=settings.clip_last_action,
     )
-
-
-def _command_ranges(raw: RawSettings, settings: Settings) -> tuple[tuple[float, float], ...] | None:
-    """As trained, but always with zero: a request to stand must not walk."""
-    if not settings.command_ranges:
-        return None
-    for axis, (low, high) in zip(("vx", "vy", "yaw"), settings.command_ranges, strict=True):
-        if low > high:
-            raise raw.error("command_ranges", f"{axis} {low:g} to {high:g}", "low, high")
-        if not low <= 0 <= high:
-            raw.notes.append(f"it was trained for {axis} {low:g} to {high:g}, and also gets 0")
-    return tuple((min(low, 0.0), max(high, 0.0)) for low, high in settings.command_ranges)
-
-
-def _channels(raw: RawSettings, settings: Settings) -> dict[str, Channel]:
-    channels = {}
-    for name, command in settings.named_commands.items():
-        key = f"named_commands.{name}"
-        if name in ("velocity", "state", "self", "tick"):  # of `Policy.step`, or of a recording
-            raise raw.error(key, "a name that is taken", "another", "rename the command")
-        width = len(command.default)
-        if not width or not {len(command.low), len(command.high)} <= {1, width}:
-            found = f"{width} defaults, {len(command.low)} lows and {len(command.high)} highs"
-            raise raw.error(key, found, "one low and high for all defaults, or one for each")
-        low = np.broadcast_to(command.low, width)
-        high = np.broadcast_to(command.high, width)
-        if not ((low <= command.default) & (high >= command.default)).all():
-            raise raw.error(key, f"the default {command.default}", "one from low to high")
-        channels[name] = Channel(name, (*command.default,), (*low.tolist(),), (*high.tolist(),))
-    return channels
 
 
 def network_file(raw: RawSettings, inputs: int) -> File:

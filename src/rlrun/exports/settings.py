@@ -14,7 +14,7 @@ MAX_HISTORY = 1000  # policy steps
 # The lists with a value for each of the policy's joints, and those with one for each action.
 PER_JOINT = (
     *("default_dof_pos", "rl_kp", "rl_kd", "fixed_kp", "fixed_kd"),
-    *("torque_limits", "encoder_bias", "motion_joint_mapping"),
+    *("torque_limits", "torque_cap", "encoder_bias", "motion_joint_mapping"),
 )
 PER_ACTION = (
     *("action_scale", "action_offset"),
@@ -69,6 +69,9 @@ class TermConfig(_Strict):
     scale_first: bool = False
     history: Ages | None = None
     input: str | None = None
+    ahead: Annotated[Ages, BeforeValidator(_listed)] = []
+    group: str | None = None
+    fill: Numbers = [0.0]
 
 
 class HeldJoint(_Strict):
@@ -80,11 +83,15 @@ class HeldJoint(_Strict):
 
 
 class NamedCommand(_Strict):
-    """A command besides the velocity: its default, and the range that it is clamped to."""
+    """A command besides the velocity: its default, and how the runtime limits it."""
 
     default: Numbers
     low: Numbers
     high: Numbers
+    rate: Annotated[Bound, Field(gt=0)] | None = None
+    joints: list[str] = []
+    from_default: bool = False
+    walking: Number | None = None
 
 
 class Settings(_Strict):
@@ -92,7 +99,11 @@ class Settings(_Strict):
 
     format_version: Annotated[Literal[1], BeforeValidator(_unquoted)] = 1
     robot: str | None = None
+    preset: str | None = None
     model_name: str
+    encoders: dict[str, str] = {}
+    standing_model: str | None = None
+    standing_below: NotNegative | None = None
     activation: str | None = None  # of a training checkpoint's layers
     dt: Positive
     decimation: Annotated[Index, Field(ge=1)]
@@ -116,6 +127,10 @@ class Settings(_Strict):
     clip_actions_upper: Bounds = []
     clip_targets_lower: Bounds = []
     clip_targets_upper: Bounds = []
+    clip_last_action: bool = True
+    action_relative_to: Literal["default", "reference", "present"] = "default"
+    action_filter: Annotated[Positive, Field(le=1)] = 1.0
+    torque_cap: Annotated[list[Positive], BeforeValidator(_listed)] = []
     action_output: str | None = None
     recurrent_state: dict[str, str] = {}
 
@@ -142,6 +157,8 @@ class Settings(_Strict):
     ) = None
     named_commands: dict[Annotated[str, Field(pattern=r"^[a-z]\w*$")], NamedCommand] = {}
 
+    any_motion: bool = False
+    stand_height: Annotated[Number, Field(gt=0.3, lt=1)] | None = None
     motion_file: str | None = None
     motion_fps: Positive | None = None
     motion_start: NotNegative = 0.0
@@ -150,6 +167,9 @@ class Settings(_Strict):
     motion_lag: Index = 0
     motion_sampling: Literal["stretched", "linear", "nearest"] = "stretched"
     motion_velocity: Literal["forward", "central"] = "forward"
+    motion_smoothing: Annotated[Index, Field(ge=1, le=MAX_HISTORY)] = 1
+    motion_wrap: bool = False
+    motion_stands: bool | None = None
     motion_align: Literal["anchor", "pelvis", "pelvis_frame_0"] = "anchor"
     motion_quaternion: Literal["xyzw", "wxyz"] | None = None
     motion_joint_order: Literal["sdk", "isaac_lab", "policy"] | list[str] | None = None
@@ -158,6 +178,9 @@ class Settings(_Strict):
     anchor_body: Literal["torso_link", "pelvis"] = "torso_link"
     waist_joint_indices: list[Index] = [12, 13, 14]
     tilt_limit: Annotated[Positive, Field(le=3.1416)] | None = None
+    get_up_from: Annotated[
+        list[Literal["back", "front", "left", "right"]], BeforeValidator(_listed)
+    ] = []
     # The rules of validation that the lab accepts, each with its reason.
     waive: Annotated[dict[str, str], BeforeValidator(_with_reasons)] = {}
 

@@ -15,7 +15,7 @@ from rlrun.outputs import write_folder
 
 # Names replace the mappings, and the others have no effect.
 _LEFT_OUT = {"joint_mapping", "motion_joint_mapping"}
-_LEFT_OUT |= {"activation", "joint_controller_names", "debug_print_obs"}
+_LEFT_OUT |= {"activation", "joint_controller_names", "debug_print_obs", "preset"}
 
 
 def native_files(spec: Export) -> dict[str, bytes]:
@@ -27,7 +27,13 @@ def native_files(spec: Export) -> dict[str, bytes]:
     values |= {"model_name": "policy.onnx", "joint_names": list(spec.joints)}
     if not spec.settings.use_encoder_bias:
         values.pop("encoder_bias", None)
-    if motion := spec.motion:
+    for number, (name, encoder) in enumerate(spec.encoders.items(), 1):
+        values["encoders"][name] = f"encoder_{number}.onnx"
+        files[values["encoders"][name]] = encoder.file.data
+    if spec.standing_network:
+        values["standing_model"] = "standing.onnx"
+        files["standing.onnx"] = spec.standing_network.file.data
+    if spec.settings.motion_file and (motion := spec.motion):
         name = "policy.onnx" if motion.file.data == network.data else f"motion{motion.path.suffix}"
         files[name] = motion.file.data
         order = order_name(motion.columns) or list(motion.columns)

@@ -12,6 +12,7 @@ from rlrun.motions.csv import read_csv
 from rlrun.motions.embedded import read_embedded
 from rlrun.motions.gmr import read_gmr
 from rlrun.motions.npz import read_npz
+from rlrun.motions.sonic import is_clip_folder, read_clip_folder
 from rlrun.onnx_file import read_onnx
 
 READERS = {
@@ -27,6 +28,8 @@ READERS = {
 
 def read_motion_file(path: Path) -> File:
     """Refuses a file that is too large, or whose ending no reader knows."""
+    if is_clip_folder(path):
+        return read_clip_folder(path)
     if path.suffix.lower() not in READERS:
         raise bad_input(
             path,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -30,9 +29,7 @@ def with_stands(
     before = _to_stand(poses[1::-1], fps, angles, height)[::-1] if start else poses[:0]
     after = _to_stand(poses[-2:], fps, angles, height) if end else poses[:0]
     position, quat, joints = np.hsplit(np.vstack([before, poses, after]), [3, 7])
-    return replace(Clip(clip.fps, position, quat, joints), joint_names=clip.joint_names), len(
-        before
-    )
+    return Clip(clip.fps, position, quat, joints, joint_names=clip.joint_names), len(before)
 
 
 def _to_stand(last_two: Array, fps: float, angles: Array, height: float) -> Array:

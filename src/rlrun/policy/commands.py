@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,8 @@ from rlrun.robots.components import FLOATS, Components, Ops
 from rlrun.robots.state import STILL
 
 VELOCITY = "velocity"
+HEIGHT = "height"  # the one named command that keys and buttons give
+FRAME = "frame"  # of a stream, which travels with the named commands
 Commands = Mapping[str, Components]  # by name; the velocity travels beside them
 NO_COMMANDS: Commands = {}
 
@@ -25,6 +28,10 @@ class Channel:
     default: tuple[float, ...]
     low: tuple[float, ...]
     high: tuple[float, ...]
+    rate: float = math.inf  # at which the runtime lets it change, per s
+    joints: tuple[str, ...] = ()  # whose targets its values move
+    from_default: bool = False  # they are added to those joints' default, and do not replace it
+    walking: float | None = None  # of a flag: its value while the robot walks
 
     def clamp(self, values: Components, ops: Ops = FLOATS) -> Components:
         """The values, each brought within its range."""
@@ -40,10 +47,11 @@ def velocity_channel(ranges: Sequence[tuple[float, float]]) -> Channel:
 def checked_values(name: str, given: Any, width: int) -> tuple[float, ...]:
     """A user's value for a command, as `width` finite floats. Raises InputError otherwise."""
     try:
-        values = np.atleast_1d(np.asarray(given, float))
-        if values.shape == (width,) and np.isfinite(values).all():
-            return tuple(values.tolist())
-    except (TypeError, ValueError):
+        values = np.asarray(given, float).tolist()
+        values = values if values.__class__ is list else [values]
+        if len(values) == width and math.isfinite(sum(values)):  # a nested list raises
+            return tuple(values)
+    except (OverflowError, TypeError, ValueError):
         pass
     expected = "one finite number" if width == 1 else f"{width} finite numbers"
     raise bad_input("command", name, found=repr(given)[:200], expected=expected, fix="correct it")

@@ -37,6 +37,8 @@ def observation_names(spec: PolicySpec) -> list[str]:
     for part in spec.slices:
         term = part.term
         age = f" from {part.age} steps before" if part.age else ""
+        if part.ahead:
+            age += f" {part.ahead} steps ahead"
         items = [spec.joints[i] if term.definition.per_joint else i for i in term.select]
         names += [f"term {term.name}[{item}]{age}" for item in items]
     return names

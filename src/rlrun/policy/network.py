@@ -39,6 +39,11 @@ class NetworkPorts:
     actions: int
     recurrent: dict[str, str]  # input: the output that feeds it on the next step
 
+    @property
+    def width(self) -> int:
+        """Of all its inputs that take observations."""
+        return sum(self.inputs.values())
+
 
 @lru_cache(maxsize=16)  # policies made from one file share its weights
 def open_session(file: File) -> onnxruntime.InferenceSession:
@@ -77,6 +82,17 @@ def port_shapes(file: File) -> dict[str, tuple[int, ...]]:
     }
 
 
+def widths(file: File) -> tuple[int, int]:
+    """Of the network's first input and first output."""
+    session = open_session(file)
+    shapes = port_shapes(file)
+    inputs, outputs = (
+        [math.prod(shapes[p.name]) for p in ports]
+        for ports in (session.get_inputs(), session.get_outputs())
+    )
+    return sum(inputs[:1]), outputs[0]
+
+
 def not_float(path: Path, port: Any) -> InputError:
     """The error for an input or output of another type."""
     return bad_input(path, port.name, found=port.type, expected="float32", fix="export it so")
@@ -85,10 +101,13 @@ def not_float(path: Path, port: Any) -> InputError:
 class Network:
     """Write `observation` (all inputs, end to end), call `run`, and read `action`."""
 
-    def __init__(self, ports: NetworkPorts, observation: Array) -> None:
+    def __init__(
+        self, ports: NetworkPorts, observation: Array, action: Array | None = None
+    ) -> None:
+        """`action` is where the output is to go, if that array exists already. Both are float32."""
         self._session = open_session(ports.file)
         self._shapes = port_shapes(ports.file)
-        self.action = np.zeros(ports.actions, np.float32)
+        self.action = np.zeros(ports.actions, np.float32) if action is None else action
         parts = np.split(observation, np.cumsum(list(ports.inputs.values()))[:-1])
         inputs = dict(zip(ports.inputs, parts, strict=False))
         outputs = {ports.action_output: self.action}

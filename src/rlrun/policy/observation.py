@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlrun.errors import bad_input
 from rlrun.policy.spec import PolicyIO, TermSpec
-from rlrun.policy.terms import TermContext, Values
+from rlrun.policy.terms import FIXED_TERMS, TermContext, Values
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array
 
 _Source = Callable[[TermContext], Values]
+
+
+class _Place(NamedTuple):
+    """Where in a row of the history one function writes."""
+
+    source: _Source
+    start: int
+    shape: tuple[int, ...]  # of its values
+    fixed: bool  # it is written only once
+
+    def cells(self, row: Array) -> Array:
+        """A view of `row`, which may have a leading axis of environments."""
+        cells = row[..., self.start : self.start + math.prod(self.shape)]
+        return cells.reshape(*row.shape[:-1], *self.shape)
 
 
 class Observer:
@@ -31,22 +45,29 @@ class Observer:
             _check_batched(io)
         # A joint that this robot lacks reads as at its default, at rest, from these constant cells.
         constants = np.append(io.default_pos, 0.0)
-        sources, cells, width = _place_terms(io, robot, len(constants))
+        places, cells, kept, width = _place_terms(io, robot, len(constants))
 
         depth = 1 + max(part.age for part in io.slices)
         self._has_history = depth > 1
-        self._blank = np.zeros(width, np.float32)  # a row that is observed as zeros
+        blank = np.zeros(width, np.float32)  # a row from before entry
         for term in io.terms:
-            self._blank[cells[term]] = term.offset
-        self._blank[: len(constants)] = constants
-        self._history = np.tile(self._blank, (*batch, depth, 1))
-        self._first = np.tile(self._blank, (*batch, 1))  # what fills the history at entry
+            blank[cells[term]] = term.offset + term.fill
+        blank[: len(constants)] = constants
+        for place in places:
+            if place.fixed:
+                place.cells(blank)[...] = place.source(io.resting_context(robot))
+        self._history = np.tile(blank, (*batch, depth, 1))
+        self._first = np.tile(blank, (*batch, 1))  # what fills the history at entry
         self._flat = self._history.reshape(*batch, -1)
-        self._older = self._history[..., 1:, :]
-        self._newer = self._history[..., :-1, :]
-        self._writers = [(source, self._history[..., 0, place]) for source, place in sources]
-        self._first_writers = [(source, self._first[..., place]) for source, place in sources]
-        self._index = np.concatenate([part.age * width + cells[part.term] for part in io.slices])
+        self._older = self._history[..., 1:, :kept]
+        self._newer = self._history[..., :-1, :kept]
+        self._writers, self._first_writers = (
+            [(place.source, place.cells(row)) for place in places if not place.fixed]
+            for row in (self._history[..., 0, :], self._first)
+        )
+        self._index = np.concatenate(
+            [p.age * width + cells[p.term][p.term.ahead.index(p.ahead)] for p in io.slices]
+        )
         self._operations = _operations(io)
 
     def observe(self, step: TermContext) -> None:
@@ -100,34 +121,36 @@ def _check_batched(io: PolicyIO) -> None:
 
 def _place_terms(
     io: PolicyIO, robot: Robot, constants: int
-) -> tuple[list[tuple[_Source, slice]], dict[TermSpec, Array], int]:
+) -> tuple[list[_Place], dict[TermSpec, Array], int, int]:
     """Lay out a row of the history after its first `constants` cells.
 
-    Returns each function with the cells that it writes, each term's cells, and the row's width.
+    Returns the places, each term's cells as [step ahead, value], how many cells have a history,
+    and the row's width.
     """
     context = io.resting_context(robot)
     names = robot.joint_names
-    width = constants
-    sources: dict[tuple[str, str], tuple[_Source, slice]] = {}
+    width = kept = constants
+    places: dict[tuple[str, str, tuple[int, ...]], _Place] = {}
     cells = {}
-    for term in io.terms:
-        key = term.name, repr(term.params)  # a term that is listed twice is computed once
-        if key not in sources:
-            function = term.definition.function
-            source = partial(function, **term.params) if term.params else function
-            start = width
-            width = width + len(source(context))
-            sources[key] = source, slice(start, width)
-        start = sources[key][1].start
-        cells[term] = start + term.select
+    for term in sorted(io.terms, key=lambda term: not any(term.ages)):
+        key = term.name, repr(term.params), term.ahead  # one that is listed twice is computed once
+        if key not in places:
+            source = term.source()
+            fixed = term.name in FIXED_TERMS and not any(term.ages)
+            places[key] = _Place(source, width, np.shape(source(context)), fixed)
+            width += math.prod(places[key].shape)
+        kept = width if any(term.ages) else kept
+        _, start, shape, _ = places[key]
+        own = start + term.select
         if term.definition.per_joint:
             is_angle = term.name in ("dof_pos", "dof_pos_absolute")
             for place, joint in enumerate(term.select):
                 if io.joints[joint] in names:
-                    cells[term][place] = start + names.index(io.joints[joint])
+                    own[place] = start + names.index(io.joints[joint])
                 else:
-                    cells[term][place] = joint if is_angle else constants - 1
-    return list(sources.values()), cells, width
+                    own[place] = joint if is_angle else constants - 1
+        cells[term] = own + shape[-1] * np.arange(len(term.ahead))[:, None]
+    return list(places.values()), cells, kept, width
 
 
 def _operations(io: PolicyIO) -> list[tuple[np.ufunc, Array]]:

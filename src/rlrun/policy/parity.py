@@ -23,7 +23,9 @@ _FIX = "record the trace as docs/exports.md shows"
 
 def read_trace(path: Path, policy: Policy) -> dict[str, Array]:
     """One row per step in every array, with per-joint ones in the robot's order."""
-    keys = (*_WIDTHS, *_BY_JOINT, *OUTPUTS)
+    channels = policy.spec.named_commands
+    widths = _WIDTHS | {f"command_{name}": len(each.default) for name, each in channels.items()}
+    keys = (*widths, *_BY_JOINT, *OUTPUTS)
     arrays = read_arrays(read_file(path, MAX_TRACE_BYTES), keys, MAX_TRACE_BYTES)
     trace = {key: _numbers(path, key, arrays.pop(key)) for key in keys if key in arrays}
     needs = policy.spec.needs
@@ -41,9 +43,11 @@ def read_trace(path: Path, policy: Policy) -> dict[str, Array]:
     for key, values in trace.items():
         if key in ("kp", "kd", "controlled") and values.ndim == 1:
             values = np.broadcast_to(values, (steps, len(values)))
+        if widths.get(key) == values.ndim == 1:
+            values = values[:, None]
         if key in _BY_JOINT and values.shape[1:] == (len(all_joints()),):
             values = values[:, robot.sdk_slots]
-        width = robot.joints if key in _BY_JOINT else _WIDTHS.get(key)
+        width = robot.joints if key in _BY_JOINT else widths.get(key)
         if (
             not steps
             or values.ndim != 2
@@ -79,7 +83,8 @@ def first_difference(policy: Policy, trace: dict[str, Array], tolerance: float) 
         state = RobotState(
             row["q"], row["dq"], row["quat"], row["gyro"], row.get("lin_vel"), row.get("torso_pos")
         )
-        command = policy.step(state, row.get("command", (0.0, 0.0, 0.0)))
+        named = {k.removeprefix("command_"): row[k] for k in row if k.startswith("command_")}
+        command = policy.step(state, row.get("command", (0.0, 0.0, 0.0)), **named)
         controlled = row.get("controlled", 1.0)
         for key, what, names, ours in (
             ("obs", "observation", inputs, policy.observation),

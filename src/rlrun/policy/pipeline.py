@@ -41,11 +41,10 @@ class Pipeline:
         self.reference = None
         if io.motion:
             self.reference = self._context.reference = AlignedReference(io.motion, robot, self._ops)
-            self._last_row = len(io.motion) - 1
         self._observer = Observer(io, robot, self.observation)
-        self._actuator = Actuator(io.actions, robot.joint_names, self.hold_command.q)
+        self._actuator = Actuator(io, robot.joint_names, self.hold_command.q)
         self._velocity = velocity_channel(io.command_ranges) if io.command_ranges else None
-        self._channels = io.named_commands
+        self._defaults = dict(io.default_commands)
 
     def restart(self, state: RobotState, envs: Any = True) -> None:
         """Clear history, last action, clocks and terms' memory, and align the motion.
@@ -68,31 +67,28 @@ class Pipeline:
     def observe(
         self, state: RobotState, velocity: Components = STILL, commands: Commands = NO_COMMANDS
     ) -> Array:
-        """The network's input. Commands are clamped, and one that is left out has its default."""
+        """The network's input. The velocity is clamped. A command left out has its default."""
         context = self._context
         ops = self._ops
         context.state = state
         context.index = self.index
         context.velocity = self._velocity.clamp(velocity, ops) if self._velocity else velocity
-        if self._channels:
-            context.commands = {
-                name: channel.clamp(commands.get(name, channel.default), ops)
-                for name, channel in self._channels.items()
-            }
+        if self._defaults:
+            context.commands = {**self._defaults, **commands}
         if self.reference:
-            self.reference.row = ops.minimum(self.index, self._last_row)
+            self.reference.move_to(self.index)
         self._observer.observe(context)
         return self.observation
 
     def act(self, action: Array) -> Array:
         """Take the network's raw output, end the step, and return `targets`."""
-        self._actuator.apply(action, self._context.action, self.targets)
+        self._actuator.apply(action, self._context, self.targets)
         self.index = self.index + 1
         return self.targets
 
     def set_last_action(self, action: Array) -> None:
         """Replace what the next step sees as the last raw output. The targets stay as they are."""
-        self._actuator.apply(action, self._context.action, self.targets.copy())
+        self._actuator.remember(action, self._context.action)
 
 
 def _fixed_commands(io: PolicyIO, robot: Robot) -> tuple[JointCommand, JointCommand]:

@@ -17,7 +17,7 @@ from rlrun.policy.commands import (
     checked_values,
     velocity_channel,
 )
-from rlrun.policy.network import Network
+from rlrun.policy.networks import Networks
 from rlrun.policy.pipeline import Pipeline
 from rlrun.policy.spec import PolicySpec
 from rlrun.robots.components import Components
@@ -39,7 +39,7 @@ class Policy(Pipeline, Generic[Spec]):
     def __init__(self, spec: Spec, robot: Robot) -> None:
         super().__init__(spec, robot)
         self.spec = spec
-        self._network = Network(spec.network, self.observation)
+        self._network = Networks(spec, self.observation)
         self.action = self._network.action
         self._entered = False
         # A user's term is called once a step and no more, so it may do what it likes.
@@ -70,7 +70,7 @@ class Policy(Pipeline, Generic[Spec]):
         """The command for this state, which the next step overwrites.
 
         `velocity` is forward and left in m/s, and the yaw rate in rad/s. `commands` are the
-        policy's named ones. Bad input raises InputError, and changes nothing.
+        policy's named ones, taken as they are. Bad input raises InputError, and changes nothing.
         """
         self._check(state)
         if velocity is not STILL:
@@ -92,13 +92,16 @@ class Policy(Pipeline, Generic[Spec]):
     ) -> JointCommand:
         """`step`, for a state and commands that have been checked."""
         self.observe(state, velocity, commands)
-        self._network.run(self.reference.row if self.reference else self.index)
+        self._network.run(self.reference.row if self.reference else self.index, velocity)
         self.act(self.action)
         return self.command
 
-    def prefetch(self) -> None:
-        """Pull a step's code and weights into the processor's caches. It leaves no trace."""
-        self._network.prefetch()
+    def prefetch(self, every: bool = False) -> None:
+        """Pull a step's code and weights into the processor's caches. It leaves no trace.
+
+        `every` includes a network that the last step did not use.
+        """
+        self._network.prefetch(every)
         if self._spare:
             self._spare.observe(self._at_rest)
             self._spare.act(self.action)

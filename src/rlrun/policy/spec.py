@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from rlrun.policy.actions import ActionMap
 from rlrun.policy.commands import VELOCITY, Channel, Commands
 from rlrun.policy.network import NetworkPorts
 from rlrun.policy.reference import ReferenceTable
-from rlrun.policy.terms import Term, TermContext, resting_context
+from rlrun.policy.terms import Term, TermContext, Values, resting_context
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array
 
@@ -32,6 +33,9 @@ class TermSpec:
     bounds: Array  # [(lower, upper), value]
     ages: tuple[int, ...] = (0,)  # in policy steps, 0 being now, in the order of the input
     input: str | None = None  # the network's input that takes it; None is the first
+    ahead: tuple[int, ...] = (0,)  # of a motion's term: steps into the future, a frame for each
+    group: str | None = None  # a group's frames are joined before the next group's
+    fill: Array | float = 0.0  # what it reads, before scaling, on the steps before entry
 
     @property
     def width(self) -> int:
@@ -40,8 +44,15 @@ class TermSpec:
 
     @property
     def size(self) -> int:
-        """With its history."""
-        return self.width * len(self.ages)
+        """With all of its frames."""
+        return self.width * len(self.ages) * len(self.ahead)
+
+    def source(self) -> Callable[[TermContext], Values]:
+        """Its function, with its parameters. Several steps ahead give [..., step, value]."""
+        params = dict(self.params)
+        if self.ahead != (0,):
+            params["ahead"] = self.ahead[0] if len(self.ahead) == 1 else np.array(self.ahead)
+        return partial(self.definition.function, **params) if params else self.definition.function
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,7 @@ class InputSlice:
     term: TermSpec
     age: int  # policy steps
     start: int
+    ahead: int = 0  # policy steps
 
     @property
     def slice(self) -> slice:
@@ -81,19 +93,25 @@ class PolicyIO:
     motion: ReferenceTable | None = None
     duration: float = math.inf  # s
     tilt_limit: float | None = None  # in place of the guard's own rule, rad
+    torque_cap: Array | None = None  # that the runtime keeps the targets within, N·m
+    any_motion: bool = False  # it is a general tracker
 
     @cached_property
     def slices(self) -> tuple[InputSlice, ...]:
         """The observation's layout, from its first value to its last."""
         slices = []
         start = 0
-        for name in dict.fromkeys(term.input for term in self.terms):
-            terms = [term for term in self.terms if term.input == name]
-            frames = [(place, term, age) for term in terms for place, age in enumerate(term.ages)]
+        for block in dict.fromkeys((term.input, term.group) for term in self.terms):
+            frames = [
+                (place, term, age, ahead)
+                for term in self.terms
+                if (term.input, term.group) == block
+                for place, (age, ahead) in enumerate(product(term.ages, term.ahead))
+            ]
             if self.history_by_time:
                 frames.sort(key=lambda frame: frame[0])
-            for _, term, age in frames:
-                slices.append(InputSlice(term, age, start))
+            for _, term, age, ahead in frames:
+                slices.append(InputSlice(term, age, start, ahead))
                 start += term.width
         return tuple(slices)
 
@@ -142,6 +160,12 @@ class PolicyIO:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PolicySpec(PolicyIO):
-    """A description, and a network whose inputs and outputs fit it."""
+    """A description, and networks whose inputs and outputs fit it.
+
+    The observation holds the inputs of `network`, and then that of each encoder.
+    """
 
     network: NetworkPorts
+    encoders: Mapping[str, NetworkPorts] = field(default_factory=dict)  # run first, in this order
+    standing_network: NetworkPorts | None = None  # runs in place of `network`
+    standing_below: float = 0.0  # up to this norm of the velocity command

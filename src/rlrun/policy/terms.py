@@ -14,7 +14,7 @@ import numpy as np
 
 from rlrun.errors import bad_input
 from rlrun.policy.commands import VELOCITY, Commands
-from rlrun.policy.reference import AlignedReference, ReferenceTable
+from rlrun.policy.reference import Ahead, AlignedReference, ReferenceTable
 from rlrun.robots import components
 from rlrun.robots.components import FLOATS, Component, Components, Ops
 from rlrun.robots.robot import Robot
@@ -23,6 +23,8 @@ from rlrun.robots.state import STILL, Array, RobotState
 Values = Array | Components  # an array with the values along its last axis, or their components
 Function = TypeVar("Function", bound=Callable[..., Values])
 NEEDS = ("motion", "duration", VELOCITY, "lin_vel", "torso_pos")
+FIXED_TERMS = ("constant", "encoded")  # the same on every step
+MAX_CONSTANTS = 100_000
 
 
 @dataclass(slots=True)
@@ -31,7 +33,7 @@ class TermContext:
 
     robot: Robot  # the order of `state`'s joints
     state: RobotState
-    action: Array  # the network's previous output, after clipping
+    action: Array  # the network's previous output, as a rule after clipping
     period: float  # s
     duration: float  # of the skill, s; infinite where it has no end
     commands: Commands
@@ -117,6 +119,12 @@ def gravity_vec(step: TermContext) -> Values:
     return -x, -y, -z
 
 
+@observation_term("roll_pitch", batched=True)
+def roll_pitch(step: TermContext) -> Values:
+    """Of the pelvis, rad."""
+    return components.roll_pitch(step.ops, step.ops.columns(step.state.quat))
+
+
 @observation_term("lin_vel", needs=["lin_vel"], batched=True)
 def lin_vel(step: TermContext, point: Sequence[float] = (0, 0, 0)) -> Values:
     """Of a point fixed in the pelvis (m), in the pelvis frame, m/s."""
@@ -140,6 +148,20 @@ def named_command(step: TermContext, name: str) -> Values:
     return step.commands[name]
 
 
+@observation_term("constant", batched=True)
+def constant(step: TermContext, values: float | Sequence[float] = 0, size: int = 1) -> Values:
+    """These values, `size` times over."""
+    if not 0 < size * np.size(values) <= MAX_CONSTANTS:
+        raise ValueError(f"not 1 to {MAX_CONSTANTS} values")
+    return np.tile(np.asarray_chkfinite(values, float), size)
+
+
+@observation_term("encoded", batched=True)
+def encoded(step: TermContext, encoder: str, size: int) -> Values:
+    """The place of an encoder's output, which that network fills."""
+    return constant(step, 0, size)
+
+
 @observation_term("dof_pos", per_joint=True, batched=True)  # its offset is the default pose
 @observation_term("dof_pos_absolute", per_joint=True, batched=True)
 def dof_pos(step: TermContext) -> Values:
@@ -161,13 +183,18 @@ def actions(step: TermContext) -> Values:
 
 @observation_term("gait_phase", batched=True)
 def gait_phase(
-    step: TermContext, period: float, start: float = 0, still_below: float = 0
+    step: TermContext, period: float, start: float = 0, still_below: float = 0, times: str = ""
 ) -> Values:
-    """Sine and cosine of a clock that is `start` steps ahead; zeros while the command is small."""
+    """Sine and cosine of a clock that is `start` steps ahead; zeros while the command is small.
+
+    `times` names a command, such as a flag, that the clock's angle is multiplied by.
+    """
     ops = step.ops
     vx, vy, wz = step.velocity
     still = ops.sqrt(vx * vx + vy * vy + wz * wz) < still_below
     angle = math.tau * (step.index + start) * step.period / period
+    if times:
+        angle = angle * named_command(step, times)[0]
     return ops.where(still, 0.0, ops.sin(angle)), ops.where(still, 0.0, ops.cos(angle))
 
 
@@ -194,29 +221,29 @@ def progress(step: TermContext, start: float = 1) -> Values:
 
 
 @observation_term("whole_body_tracking/motion_command", needs=["motion"], batched=True)
-def motion_command(step: TermContext) -> Array:
+def motion_command(step: TermContext, ahead: Ahead = 0) -> Array:
     """The reference's joint angles (rad), then its joint speeds (rad/s), in the policy's order."""
-    return step.reference.motion.command[step.reference.row]
+    return step.reference.at(step.reference.motion.command, ahead)
 
 
 @observation_term("whole_body_tracking/motion_joint_pos", needs=["motion"], batched=True)
-def motion_joint_pos(step: TermContext) -> Values:
+def motion_joint_pos(step: TermContext, ahead: Ahead = 0) -> Values:
     """The reference's joint angles in the policy's order, rad."""
-    command = motion_command(step)
+    command = motion_command(step, ahead)
     return command[..., : command.shape[-1] // 2]
 
 
 @observation_term("whole_body_tracking/motion_joint_vel", needs=["motion"], batched=True)
-def motion_joint_vel(step: TermContext) -> Values:
+def motion_joint_vel(step: TermContext, ahead: Ahead = 0) -> Values:
     """The reference's joint speeds in the policy's order, rad/s."""
-    command = motion_command(step)
+    command = motion_command(step, ahead)
     return command[..., command.shape[-1] // 2 :]
 
 
 @observation_term("whole_body_tracking/motion_anchor_ori_b", needs=["motion"], batched=True)
-def motion_anchor_ori_b(step: TermContext) -> Values:
+def motion_anchor_ori_b(step: TermContext, ahead: Ahead = 0, frame: str = "robot") -> Values:
     """The first two columns of robot anchor⁻¹ · reference anchor, row by row."""
-    return step.reference.orientation_error(step.state)
+    return step.reference.orientation_error(step.state, ahead, frame)
 
 
 @observation_term(
@@ -225,3 +252,16 @@ def motion_anchor_ori_b(step: TermContext) -> Values:
 def motion_anchor_pos_b(step: TermContext) -> Values:
     """The reference anchor minus the robot's, in the robot anchor's frame, m."""
     return step.reference.position_error(step.state)
+
+
+def _body_term(quantity: str) -> str:
+    """Register one of `body_values` as a term."""
+
+    def term(step: TermContext, body: str | None = None, ahead: Ahead = 0) -> Values:
+        return step.reference.body(body, quantity, ahead)
+
+    observation_term(f"motion_{quantity}", needs=["motion"], batched=True)(term)
+    return f"motion_{quantity}"
+
+
+BODY_TERMS = tuple(map(_body_term, ("height", "roll_pitch", "gravity_vec", "lin_vel", "ang_vel")))

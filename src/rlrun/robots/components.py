@@ -103,6 +103,12 @@ def up(quat: Components) -> Components:
     return 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
 
 
+def roll_pitch(ops: Ops, quat: Components) -> Components:
+    """Of the rotation Rz(yaw) · Ry(pitch) · Rx(roll), rad."""
+    x, y, z = up(quat)
+    return ops.atan2(y, z), ops.atan2(-x, ops.sqrt(y * y + z * z))
+
+
 def heading(ops: Ops, quat: Components) -> Component:
     """The yaw of the body's x axis, rad."""
     w, x, y, z = quat

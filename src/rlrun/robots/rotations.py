@@ -63,6 +63,13 @@ def tilt(quat: Array) -> Array:
     return np.arccos(np.clip(up(quat)[..., 2], -1, 1))
 
 
+def between(first: Array, second: Array) -> Array:
+    """The rotation vector in the world that turns `first` into `second` the short way, rad."""
+    turn = multiply(second, inverse(first))
+    half_angle = np.arctan2(np.linalg.norm(turn[..., 1:], axis=-1), np.abs(turn[..., 0]))
+    return turn[..., 1:] * (np.copysign(2, turn[..., 0]) / np.sinc(half_angle / np.pi))[..., None]
+
+
 def slerp(a: Array, b: Array, fraction: Array) -> Array:
     """Along the shorter arc. A fraction outside 0..1 extrapolates."""
     cosine = (a * b).sum(-1, keepdims=True)

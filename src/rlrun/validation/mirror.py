@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from rlrun.exports.resolve import Export
-from rlrun.policy.network import Network
+from rlrun.policy.networks import Networks
 from rlrun.policy.pipeline import Pipeline
 from rlrun.robots.robot import mirror, reflection_signs, short_name
 from rlrun.robots.state import Array
@@ -23,6 +23,7 @@ PHASES = 6  # of a gait clock, over which the response is averaged
 # swap adds more than 0.8, while most wrong swaps take away over 1.5.
 MIN_GAIN = 1.3
 MIN_MEAN = 0.55  # of an action, once the joints are put right
+_WALKING = (0.3, 0.0, 0.0)
 
 
 def mirror_findings(spec: Export) -> Iterator[Finding]:
@@ -68,20 +69,20 @@ def _response(spec: Export) -> Array | None:
         places = np.arange(part.slice.start, part.slice.stop)
         nudges[list(NUDGES).index(term.name), term.select, places] = NUDGES[term.name] * term.scale
     pipeline = Pipeline(spec, spec.robot)
-    network = Network(spec.network, pipeline.observation)
+    network = Networks(spec, pipeline.observation)
     state = spec.resting_context(spec.robot).state
     state.q = pipeline.hold_command.q
     response = np.zeros((len(NUDGES), count, count))
     for phase in range(PHASES):
         pipeline.restart(state)
         for _ in range(1 + 6 * phase):
-            resting = pipeline.observe(state, (0.3, 0.0, 0.0)).copy()
+            resting = pipeline.observe(state, _WALKING).copy()
             pipeline.act(np.zeros(len(spec.driven)))
         for term_index, joint in np.ndindex(nudges.shape[:2]):
             for sign in (1, -1):
                 pipeline.observation[:] = resting + sign * nudges[term_index, joint]
                 network.reset()
-                network.run(0)
+                network.run(0, _WALKING)
                 response[term_index, spec.driven, joint] += sign * network.action
     response[:, spec.driven] *= np.sign(spec.actions.scale)[:, None]
     if not np.isfinite(response).all():

@@ -5,15 +5,29 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from rlrun.errors import bad_input
 from rlrun.exports.checkpoints import exported_networks, is_checkpoint
-from rlrun.exports.formats import holosoma, metadata, native, unitree
+from rlrun.exports.formats import (
+    falcon,
+    holosoma,
+    io_descriptors,
+    metadata,
+    native,
+    presets,
+    sonic,
+    twist2,
+    unitree,
+    wbc,
+)
 from rlrun.exports.raw import RawSettings
 from rlrun.files import File, folders_of, read_yaml
 from rlrun.onnx_file import read_onnx
-from rlrun.policy.network import open_session, port_shapes
+from rlrun.policy.network import open_session, port_shapes, widths
 
+# Each has `recognises(path, document)`, `read(path, document, network)` and `description_of(network)`.
+_FAMILIES: tuple[Any, ...] = (wbc, sonic, io_descriptors, falcon, twist2)
 _SEARCH_DEPTH = 8
 _SEARCH_FOLDERS = 2000
 _CONSTANTS_IN_CODE = (
@@ -36,15 +50,17 @@ def read_export(path: Path) -> RawSettings:
         if is_checkpoint(path):
             return _read_checkpoint(path)
         found, fix = "a file that says nothing of how to run it", _CONSTANTS_IN_CODE
-        if path.suffix == ".onnx":
-            network = read_onnx(path)
+        network = read_onnx(path) if path.suffix == ".onnx" else None
+        if network:
             if raw := read_metadata(network):
                 return raw
             shapes = port_shapes(network).items()
-            widths = ", ".join(f"{name} {math.prod(shape)}" for name, shape in shapes)
-            found = f"a network ({widths}) that says nothing of how to run it"
+            sizes = ", ".join(f"{name} {math.prod(shape)}" for name, shape in shapes)
+            found = f"a network ({sizes}) that says nothing of how to run it"
         if path.parent.name == "exported":
             fix = f"copy the run's params/deploy.yaml beside exported/, or {fix}"
+        if raw := presets.offer(path, widths(network) if network else None, found, fix):
+            return raw
     expected = "an export's folder, YAML or ONNX file"
     raise bad_input(path, "export", found=found, expected=expected, fix=fix)
 
@@ -64,14 +80,9 @@ def read_metadata(file: File) -> RawSettings | None:
 
 def _read_description(path: Path, network: Path | None = None) -> RawSettings:
     document = read_yaml(path)
-    if document.keys() & {"joint_ids_map", "step_dt"}:
-        return unitree.read(path, document, network)
-    if document.keys() >= {"observations", "actions", "articulations"}:
-        expected = "an rl_sar or rlrun config.yaml, or Unitree's deploy.yaml"
-        fix = "rlrun does not read those yet: copy its values into a config.yaml (docs/config.md)"
-        raise bad_input(
-            path, "format", found="an Isaac Lab IO descriptor", expected=expected, fix=fix
-        )
+    for family in (*_FAMILIES, unitree):
+        if family.recognises(path, document):
+            return family.read(path, document, network)
     if native.recognises(document):
         return native.read(path, document)
     found = f"the keys {', '.join(map(str, list(document)[:5]))}"
@@ -109,6 +120,14 @@ def _read_beside(network: Path) -> RawSettings | None:
             return _read_description(main, folder / name)
         if main and native.names_model(read_yaml(main), name):
             return _read_description(main)
+    if network.suffix not in (".onnx", ".pt") or is_checkpoint(network):
+        return None
+    for family in _FAMILIES:
+        # A network that describes itself may lie anywhere in a repository of another family.
+        if family is falcon and network.suffix == ".onnx" and read_metadata(read_onnx(network)):
+            break
+        if description := family.description_of(network):
+            return family.read(description, read_yaml(description), network)
     return None
 
 
@@ -119,6 +138,8 @@ def _main_file(folder: Path) -> Path | None:
             deploys.append(named.parent / "params/deploy.yaml")
     if deploy := next(filter(Path.is_file, deploys), None):
         return deploy
+    if (folder / sonic.CONFIG).is_file():
+        return folder / sonic.CONFIG
     # The robot's list of states, or a trainer's log of its run, may have this name too.
     config = folder / "config.yaml"
     return config if config.is_file() and native.recognises(read_yaml(config)) else None
@@ -129,12 +150,21 @@ def _only_export_under(folder: Path) -> Path:
     if versions and (newest := _main_file(versions[-1].parent)):  # as Unitree's runner chooses
         return newest
     found = list(_exports_under(folder))
+    found = [path for path in found if not _is_second_network(path)]
     if len(found) == 1:
         return found[0]
     listing = f"{len(found)} exports:" + "".join(f"\n{'':14}{path}" for path in found[:10])
     what = listing if found else "no config.yaml, deploy.yaml or network"
     fix = "pass the one that you mean" if found else "pass the folder that training exported"
     raise bad_input(folder, "export", found=what, expected="one export", fix=fix)
+
+
+def _is_second_network(path: Path) -> bool:
+    """Whether it only goes with another in its folder."""
+    return any(
+        mark in path.name and path.with_name(path.name.replace(mark, other)).is_file()
+        for mark, other in (("Balance", "Walk"), ("encoder", "decoder"))
+    )
 
 
 def _exports_under(top: Path) -> Iterator[Path]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -25,10 +26,18 @@ TERM_NAMES = {
     "last_action": "actions",
     "motion_ref_pos_b": _TRACKING + "motion_anchor_pos_b",
     "motion_ref_ori_b": _TRACKING + "motion_anchor_ori_b",
+    "ref_base_height": "motion_height",
+    "ref_base_lin_vel_b": "motion_lin_vel",
+    "ref_base_ang_vel_b": "motion_ang_vel",
+    "ref_gravity_b": "motion_gravity_vec",
+    "ref_joint_pos": _TRACKING + "motion_joint_pos",
+    "ref_joint_vel": _TRACKING + "motion_joint_vel",
 } | {
     f"motion_{name}": f"{_TRACKING}motion_{name}"
     for name in ("command", "joint_pos", "joint_vel", "anchor_pos_b", "anchor_ori_b")
 }
+NETWORKS = ("exported/policy.onnx", "policy.onnx", "exported/policy.pt")  # in a run's folder
+GENERAL_TRACKER = {"any_motion": True, "motion_sampling": "linear", "motion_velocity": "central"}
 STILL_BELOW = 0.1  # mjlab's gait clock reads zero under this command
 _TICK = 0.005  # s
 _GENERIC_NAME = re.compile(r"v\d+|policy|model|exported|params")
@@ -38,6 +47,17 @@ def export_name(path: Path) -> str:
     """The innermost part of the path that says something."""
     parts = [*folders_of(path)[0].parts, path.stem]
     return next((part for part in reversed(parts) if not _GENERIC_NAME.fullmatch(part)), "policy")
+
+
+def collapsed(values: list[Any]) -> Any:
+    """A list of one value as that value, which then stands for every joint."""
+    return values[0] if len(values) == 1 else values
+
+
+def put_file(raw: RawSettings, key: str, file: Path) -> None:
+    """Name a file as from the export's main description."""
+    name = os.path.relpath(file.parent.resolve() / file.name, raw.file.parent.resolve())
+    raw.put(key, name, file)
 
 
 def put_period(raw: RawSettings, period: float, origin: Path | str, its_field: str) -> None:

@@ -12,7 +12,7 @@ from rlrun.exports.raw import RawSettings
 from rlrun.robots.g1 import IMU_POSITION
 from rlrun.robots.robot import all_joints
 
-_ACTION_MODE = "default_relative"
+_ACTION_MODES = {"default_relative": "default", "reference_residual": "reference"}
 _PER_JOINT = {
     "rl_kp": "joint_stiffness",
     "rl_kd": "joint_damping",
@@ -62,14 +62,21 @@ def read(path: Path, recorded: dict[str, str]) -> RawSettings:
     raw.put("joint_names", joints or None, path, "metadata joint_names")
     for key, its_key in _PER_JOINT.items():
         values = numbers(its_key)
-        raw.put(key, values[0] if len(values) == 1 else values or None, path, f"metadata {its_key}")
+        if joints and values == values[: len(joints)] * (len(values) // len(joints)):
+            values = values[: len(joints)]  # wbc-mjlab repeats them for each environment
+        raw.put(key, isaac.collapsed(values) if values else None, path, f"metadata {its_key}")
     raw.put_conventions(dt=0.005, decimation=4)
 
-    if (mode := recorded.get("action_mode", _ACTION_MODE)) != _ACTION_MODE:
-        expected = f"{_ACTION_MODE}: targets that are the default pose plus the scaled action"
-        fix = "rlrun cannot run this policy yet; in any other way its targets would be wrong"
-        raw.unresolved["action_mode"] = bad_input(
-            path, "metadata action_mode", found=repr(mode), expected=expected, fix=fix
+    if (mode := recorded.get("action_mode")) in _ACTION_MODES:
+        raw.put("action_relative_to", _ACTION_MODES[mode], path, "metadata action_mode")
+    elif mode:
+        fix = "if that is one of rlrun's kinds of target, pass --set action_relative_to=KIND"
+        raw.unresolved["action_relative_to"] = bad_input(
+            path,
+            "metadata action_mode",
+            found=repr(mode),
+            expected=" or ".join(_ACTION_MODES),
+            fix=fix,
         )
 
     tracks = "motion" in words("command_names") or "anchor_body_name" in recorded
@@ -107,7 +114,10 @@ def read(path: Path, recorded: dict[str, str]) -> RawSettings:
         )
     isaac.put_observations(raw, entries, path, "metadata observation_names")
     if tracks:
-        raw.put("motion_file", path.name, path, "the graph's constants")
+        if "wbc_command_dim" in recorded:
+            raw.put_conventions(**isaac.GENERAL_TRACKER)
+        else:
+            raw.put("motion_file", path.name, path, "the graph's constants")
         raw.put(
             "anchor_body",
             recorded.get("anchor_body_name", "torso_link"),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.exports.raw import AS_TRAINED, RawSettings
-from rlrun.files import folders_of, read_yaml
+from rlrun.files import folders_above, folders_of, read_yaml
 from rlrun.robots.robot import ROBOTS, load_robot
 
 _MARKS = {"model_name", "observations", "rl_kp", "format_version"}
@@ -75,7 +75,7 @@ def read(path: Path, document: dict[str, Any]) -> RawSettings:
 
 def _find_base(config: Path, family: str) -> Path | None:
     """The nearest base.yaml above that is this robot's."""
-    for folder in (above for own in folders_of(config) for above in (own, *own.parents)):
+    for folder in folders_above(config):
         if (base := folder / "base.yaml").is_file():
             top, values = _split(read_yaml(base))
             if family in (top, folder.name) if top and family else "joint_names" in values:

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import difflib
 import math
-import os
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from rlrun.errors import bad_input
 from rlrun.exports.formats import isaac
-from rlrun.exports.raw import RawSettings, describe
+from rlrun.exports.formats.sections import parse
+from rlrun.exports.raw import RawSettings
 from rlrun.exports.settings import Index, Number, Numbers, Positive
 from rlrun.files import folders_of, read_yaml
 from rlrun.robots.robot import ROBOTS, all_joints, load_robot
 
 _FLAGS = ("scale_first", "use_gym_history")  # these sit among the terms
 _TERM_NAMES = isaac.TERM_NAMES | {"joint_pos": "dof_pos_absolute", "gait_phase_my": "gait_phase"}
-_NETWORKS = ("exported/policy.onnx", "policy.onnx", "exported/policy.pt")
 _TIMING = {"motion_start": "time_start", "motion_end": "time_end", "motion_fps": "fps"}
 
 
@@ -68,12 +67,15 @@ def _parse(
         raw.notes.append(
             f"{raw.file.name} has the key {where}{key}, which rlrun does not know and ignores"
         )
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        key, found, expected = describe(error.errors()[0])
-        fix = "correct it, or export the policy again"
-        raise raw.error(where + key, found, expected, fix) from None
+    return parse(raw.file, model, data, where)
+
+
+def recognises(path: Path, document: dict[str, Any]) -> bool:
+    """By keys that only its deploy.yaml has."""
+    return (
+        bool(document.keys() & {"joint_ids_map", "step_dt"})
+        and "pd_torque_clipping" not in document
+    )
 
 
 def read(path: Path, document: dict[str, Any], network: Path | None) -> RawSettings:
@@ -84,8 +86,8 @@ def read(path: Path, document: dict[str, Any], network: Path | None) -> RawSetti
     deploy = _parse(raw, _Deploy, document)
     if deploy.joint_ids_map == sorted(deploy.joint_ids_map):  # Isaac Lab goes breadth first
         raw.producer = "unitree_rl_mjlab"
-    places = [folder / name for name in _NETWORKS]
-    _put_file(raw, "model_name", network or next(filter(Path.exists, places), places[0]))
+    places = [folder / name for name in isaac.NETWORKS]
+    isaac.put_file(raw, "model_name", network or next(filter(Path.exists, places), places[0]))
     isaac.put_period(raw, deploy.step_dt, path, "step_dt")
     _put_joints(raw, deploy)
     _put_actions(raw, deploy)
@@ -98,11 +100,6 @@ def read(path: Path, document: dict[str, Any], network: Path | None) -> RawSetti
     if any("/motion_" in entry["term"] for entry in entries):
         _put_motion(raw, folder, deploy.step_dt)
     return raw
-
-
-def _put_file(raw: RawSettings, key: str, file: Path) -> None:
-    name = os.path.relpath(file.parent.resolve() / file.name, raw.file.parent.resolve())
-    raw.put(key, name, file)
 
 
 def _put_joints(raw: RawSettings, deploy: _Deploy) -> None:
@@ -231,7 +228,7 @@ def _put_motion(raw: RawSettings, folder: Path, period: float) -> None:
     elif not config.is_file():
         raw.notes.append("no robot's config.yaml lies above it, so no time_start or time_end")
     if len(clips) == 1:  # else the spec asks for it
-        _put_file(raw, "motion_file", clips[0])
+        isaac.put_file(raw, "motion_file", clips[0])
     csv = clips[0].suffix == ".csv" if len(clips) == 1 else raw.producer == "unitree_rl_lab"
     if csv:
         raw.put_conventions(motion_sampling="nearest", motion_align="pelvis_frame_0")

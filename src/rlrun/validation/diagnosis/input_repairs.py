@@ -14,7 +14,7 @@ from rlrun.exports.layout import SCALE_KEYS
 from rlrun.exports.raw import RawSettings
 from rlrun.exports.resolve import Export
 from rlrun.exports.settings import Settings
-from rlrun.policy.terms import TERMS
+from rlrun.policy.terms import BODY_TERMS, FIXED_TERMS, TERMS
 from rlrun.robots import g1
 from rlrun.robots.robot import load_robot
 from rlrun.validation import priors
@@ -27,6 +27,7 @@ GAIT_PERIODS = (0.6, 0.7, 0.8, 1.0)  # s
 MAX_SWAPPED = 12  # terms; with more, only the usual orders are tried
 MAX_MOVED = 8  # terms; with more, moving a single one is not tried
 MAX_FRAMES_TRIED = 25  # of history
+_SELDOM_FORGOTTEN = ("dof_pos_absolute", "roll_pitch", *FIXED_TERMS, *BODY_TERMS)
 WIDTH_KINDS = ("observation_width", "history")
 
 
@@ -168,7 +169,7 @@ def _width(settings: Settings) -> Iterator[Repair]:
             yield listed(f"remove {names}", [e for n, e in enumerate(configs) if n not in extra])
 
     present = {config["term"] for config in configs}
-    absent = [term for term in TERMS if term not in present and term != "dof_pos_absolute"]
+    absent = [term for term in TERMS if term not in (*present, *_SELDOM_FORGOTTEN)]
     for term in absent:
         for config, scale in _likely_configs(term, settings):
             for place in range(len(configs) + 1):

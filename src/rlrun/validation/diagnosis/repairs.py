@@ -25,7 +25,7 @@ from rlrun.validation.normalizer_rules import trained_angles, trained_pose
 from rlrun.validation.priors import PERIOD, sdk_slots
 
 MAX_SWAPS = 4  # of two of a motion's columns, that are tried
-_MOTOR_KEYS = [key for key in PER_JOINT if key.endswith(("_kp", "_kd", "_limits"))]
+_MOTOR_KEYS = [key for key in PER_JOINT if key.endswith(("_kp", "_kd", "_limits", "_cap"))]
 _CLIP_KEYS = [key for key in PER_ACTION if key.startswith("clip_")]
 _POSE_KEYS = [  # the lists that place a joint's target
     key

@@ -1,0 +1,53 @@
+"""The pose and the velocities of a motion's pelvis and torso."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rlrun.exports.settings import Settings
+from rlrun.motions.clip import Clip
+from rlrun.policy.reference import body_values
+from rlrun.robots import g1, rotations
+from rlrun.robots.components import COLUMNS
+from rlrun.robots.robot import pick
+from rlrun.robots.state import Array
+
+
+def body_pose(clip: Clip, columns: tuple[str, ...], body: str) -> tuple[Array, Array]:
+    """Position and rotation. The torso's are the file's own, or else from pelvis and waist."""
+    if body == g1.PELVIS:
+        return clip.root_pos, clip.root_quat
+    waist = pick(clip.joint_pos, columns, g1.WAIST)
+    position = clip.torso_pos
+    quat = clip.torso_quat
+    if position is None:
+        carrier = rotations.multiply(clip.root_quat, rotations.about(rotations.Z, waist[:, 0]))
+        position = clip.root_pos + rotations.rotate(carrier, np.array(g1.TORSO_POSITION))
+    if quat is None:
+        quat = rotations.multiply(clip.root_quat, rotations.waist(waist))
+    return position, quat
+
+
+def body_twist(
+    clip: Clip, columns: tuple[str, ...], body: str, fps: float, settings: Settings
+) -> Array:
+    """[frame, 6] in the world, m/s and rad/s: as stored, or else by differences at `fps`."""
+    if clip.body_twist is not None:  # the pelvis, and then each column's link
+        last_waist = [name for name in g1.WAIST if name in columns][-1]
+        return clip.body_twist[:, 0 if body == g1.PELVIS else 1 + columns.index(last_waist)]
+    position, quat = body_pose(clip, columns, body)
+    frames = np.arange(len(position))
+    after = np.minimum(frames + 1, frames[-1])
+    before = np.maximum(frames - 1, 0) if settings.motion_velocity == "central" else after - 1
+    moved = position[after] - position[before], rotations.between(quat[before], quat[after])
+    twist = np.hstack(moved) * (fps / (after - before))[:, None]
+    window = settings.motion_smoothing
+    sums = np.pad(twist, ((window // 2 + 1, (window - 1) // 2), (0, 0))).cumsum(0)
+    return (sums[window:] - sums[:-window]) / window
+
+
+def body_tables(position: Array, quat: Array, twist: Array) -> dict[str, Array]:
+    """`body_values`, each as [row, value]."""
+    vectors = map(COLUMNS.columns, (quat, twist[:, :3], twist[:, 3:]))
+    values = body_values(COLUMNS, position[:, 2], *vectors)
+    return {name: np.stack(parts, axis=-1, dtype=np.float32) for name, parts in values.items()}
