@@ -59,6 +59,10 @@ def _summary(spec: Export) -> Iterator[Sequence[str]]:
     inputs = ", ".join(f"{name} {width}" for name, width in network.inputs.items())
     memory = f"; recurrent state {', '.join(network.recurrent)}" if network.recurrent else ""
     yield "network", f"{settings.model_name}: {inputs} → {network.actions} actions{memory}"
+    for name, encoder in spec.encoders.items():
+        yield f"encoder {name}", f"{encoder.file.path.name}: {encoder.width} → {encoder.actions}"
+    if spec.standing_network:
+        yield "standing", f"{settings.standing_model}, up to a command of {spec.standing_below:g}"
     yield "period", f"{spec.period * 1000:g} ms"
     if spec.draft.onnx_metadata:
         yield "checked against", f"the metadata of {spec.draft.onnx_metadata.file.name}"
@@ -75,7 +79,18 @@ def _summary(spec: Export) -> Iterator[Sequence[str]]:
         yield "commands", ", ".join(f"{axis} {low:g} to {high:g}" for axis, (low, high) in ranges)
     if spec.needs_estimate:
         yield "state estimate", "needed: it observes what the robot has no sensor for"
-    if motion:
+    for name, channel in spec.named_commands.items():
+        limits = f"from {_numbers(channel.low)} to {_numbers(channel.high)}"
+        yield f"command {name}", f"{_numbers(channel.default)} by default; {limits}"
+    if settings.action_relative_to != "default":
+        yield "targets", f"relative to the {settings.action_relative_to} angles"
+    if settings.action_filter < 1:
+        yield "action filter", f"{settings.action_filter:g} of each new target"
+    if settings.torque_cap:
+        yield "torque cap", f"{min(settings.torque_cap):.4g} to {max(settings.torque_cap):.4g} N·m"
+    if spec.any_motion:
+        yield "tracker", "it follows any clip: pass it as --tracker"
+    if motion and settings.motion_file:
         order = order_name(motion.columns) or "their own"
         yield "motion", f"{motion.path.name}: {motion.frames} frames at {motion.fps:g} fps"
         yield "its columns", f"{len(motion.columns)} joints in {order} order"
@@ -95,6 +110,8 @@ def _terms(spec: Export) -> Iterator[Sequence[str]]:
         ages = term.ages if len(term.ages) < 9 else (term.ages[0], "…", term.ages[-1])
         history = " ".join(map(str, ages)) if any(term.ages) else ""
         params = " ".join(f"{name}={value}" for name, value in term.params.items())
+        if any(term.ahead):
+            params = f"{params} ahead={','.join(map(str, term.ahead))}".strip()
         yield term.name, where, _numbers(term.scale), clip, history, params
 
 

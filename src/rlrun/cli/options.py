@@ -48,6 +48,11 @@ def add_export_options(parser: argparse.ArgumentParser, keys: str = "") -> None:
     )
 
 
+def add_fps(parser: argparse.ArgumentParser) -> None:
+    """--fps, for the clips that a tracker plays."""
+    parser.add_argument("--fps", type=positive, metavar="N", help="of clips that record no rate")
+
+
 def add_export(parser: argparse.ArgumentParser) -> None:
     """One export's path, and its options."""
     parser.add_argument("path", type=Path, metavar="PATH", help="an export's folder or file")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rlrun import outputs
-from rlrun.cli.options import add_export_options, check_video, export_options
+from rlrun.cli.options import add_export_options, add_fps, check_video, export_options
 from rlrun.errors import bad_input
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--skill", type=Path, action="append", default=[], metavar="PATH", help="likewise, in order"
     )
+    add_fps(parser)
     add_export_options(parser, "; write NAME:KEY=VALUE for a recorded policy")
     add("--csv", type=Path, metavar="FILE", help="write a row for every tick")
     add("--report", type=Path, metavar="FILE.html", help="write plots and an animation")
@@ -70,7 +71,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _skills(args: argparse.Namespace, recording: Recording, folder: Path) -> Skills:
-    from rlrun.session.policies import Choice, Policies
+    from rlrun.session.choices import Choice
+    from rlrun.session.policies import Policies
 
     choices = [Choice(folder / Path(name).name, name, named=False) for name in recording.policies]
     if len(args.skill) >= len(choices):
@@ -79,7 +81,10 @@ def _skills(args: argparse.Namespace, recording: Recording, folder: Path) -> Ski
     for place, path in enumerate((args.locomotion, *args.skill)):
         if path:
             choices[place] = Choice(path, choices[place].name)
-    return Policies(recording.robot, choices, export_options(args)).skills()
+    choices += [
+        Choice(folder / Path(name).name, named=False, role=name) for name in recording.roles
+    ]
+    return Policies(recording.robot, choices, export_options(args), args.fps).skills()
 
 
 def _export(args: argparse.Namespace, recording: Recording, skills: Skills) -> None:

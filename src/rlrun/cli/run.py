@@ -9,11 +9,18 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from rlrun.cli.options import add_export_options, check_video, export_options, natural, positive
+from rlrun.cli.options import (
+    add_export_options,
+    add_fps,
+    check_video,
+    export_options,
+    natural,
+    positive,
+)
 from rlrun.errors import bad_input
-from rlrun.robots import ROBOTS
+from rlrun.robots import ROBOTS, STARTS
 
-_SIMULATION_ONLY = ("fast", "seed", "scene", "video")
+_SIMULATION_ONLY = ("fast", "seed", "scene", "video", "start")
 _HARDWARE_ONLY = (
     "interface",
     "domain",
@@ -35,8 +42,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "policies (with none named: the bundled walk and dance)"
     ).add_argument
     add("--locomotion", type=Path, metavar="PATH", help="the export that stands and walks")
-    add("--skill", type=Path, action="append", default=[], metavar="PATH", help="up to seven")
-    add("--skills", type=Path, metavar="FILE.yaml", help="a table of both, with their settings")
+    add(
+        "--skill",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="PATH",
+        help="exports, or clips for the tracker",
+    )
+    add("--tracker", type=Path, metavar="PATH", help="the export that follows any clip or stream")
+    add("--get-up", type=Path, metavar="PATH", help="an export or a clip that starts on the floor")
+    add("--get-down", type=Path, metavar="PATH", help="likewise, that ends there")
+    add("--skills", type=Path, metavar="FILE.yaml", help="a table of all these, with settings")
+    add_fps(parser)
     add_export_options(parser, "; with several exports, write NAME:KEY=VALUE")
 
     group = parser.add_argument_group("operating")
@@ -62,6 +81,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--headless", action="store_true", help="open no window")
     add("--fast", action="store_true", help="do not keep to real time")
     add("--seed", type=natural, metavar="N", help="decides the starting heading (default 0)")
+    add("--start", choices=STARTS, help="default: lying if there is a --get-up, else the gantry")
     add("--scene", type=Path, metavar="FILE.xml", help="your own MJCF of the robot and its world")
     add("--video", type=Path, metavar="FILE", help="write an .mp4 or .gif")
 
@@ -107,6 +127,10 @@ def run(args: argparse.Namespace) -> int:
         backend,
         locomotion=args.locomotion,
         skills=args.skill or None,
+        tracker=args.tracker,
+        get_up=args.get_up,
+        get_down=args.get_down,
+        fps=args.fps,
         table=args.skills,
         overrides=export_options(args),
         record=args.record,

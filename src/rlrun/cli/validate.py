@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from rlrun import outputs
 from rlrun.cli.options import (
     add_export_options,
+    add_fps,
     export_options,
     natural,
     tell_notes,
@@ -24,6 +25,7 @@ from rlrun.robots import ROBOTS
 from rlrun.validation.findings import CONTRADICTIONS, check_waivers
 
 if TYPE_CHECKING:
+    from rlrun.exports.raw import RawSettings
     from rlrun.exports.resolve import Export
     from rlrun.validation.validate import ValidationResult
 
@@ -37,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="PATH",
-        help="an export; several, or a run's checkpoints, are ranked",
+        help="an export; several, or a run's checkpoints, are ranked. Or clips, or their folder",
     )
     add("--robot", choices=ROBOTS, help="default: the one that the export is for")
     add("--json", type=Path, metavar="FILE", help="write the verdict, causes and evidence")
@@ -48,6 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--export", type=Path, metavar="OUT_DIR", help="write the best that passes as an export")
     add("--waive", action="append", default=[], metavar="RULE", help="accept it in this verdict")
     add("--locomotion", type=Path, metavar="PATH", help="the walker that a skill hands over with")
+    add("--tracker", type=Path, metavar="PATH", help="the export that plays the clips")
+    add_fps(parser)
+    add("--role", choices=["get_up", "get_down"], help="judge a policy that has no motion as this")
     add("--scene", type=Path, metavar="FILE.xml", help="your own MJCF of the robot and its world")
     add("--seed", type=natural, default=0, metavar="N", help="other headings and noise (default 0)")
     add("--jobs", type=natural, default=0, metavar="N", help="processes (default: one a core)")
@@ -57,6 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from rlrun.exports.checkpoints import checkpoints_in
     from rlrun.exports.loading import load_spec
+    from rlrun.exports.trackers import clips_in
     from rlrun.robots.robot import load_robot
     from rlrun.validation import gate
     from rlrun.validation.margins import measure_margins
@@ -68,12 +74,15 @@ def run(args: argparse.Namespace) -> int:
     from rlrun.validation.workers import Workers, cores
 
     waived = [rule for rules in args.waive for rule in rules.split(",")]
-    paths = [each for path in args.paths for each in checkpoints_in(path) or [path]]
+    listed = clips_in if args.tracker else checkpoints_in
+    paths = [each for path in args.paths for each in listed(path) or [path]]
     single = paths == args.paths and len(paths) == 1
     _check_arguments(args, waived, single)
     overrides = export_options(args)
     walker = load_spec(args.locomotion) if args.locomotion else None
-    environment = Environment(load_robot(args.robot) if args.robot else None, args.scene, walker)
+    robot = load_robot(args.robot) if args.robot else None
+    environment = Environment(robot, args.scene, walker, args.role)
+    tracker = _tracker(args, paths, overrides) if args.tracker else None
     results = []
     told: set[str] = set()
 
@@ -86,7 +95,9 @@ def run(args: argparse.Namespace) -> int:
     for number, path in enumerate(paths, 1):
         with _progress("" if single else f"{number} of {len(paths)}: ") as progress:
             validator = Validator(Workers(args.jobs or cores(), progress), args.seed)
-            validation = validate(path, overrides, environment, validator, single, tell, waived)
+            validation = validate(
+                path, overrides, environment, validator, single, tell, waived, tracker, args.fps
+            )
             verdict = validation.verdict
             margins = None
             wanted = args.margins or (args.report and single)
@@ -99,6 +110,8 @@ def run(args: argparse.Namespace) -> int:
             passing[str(path)] = verdict.export()
     if single:
         _tell_one(args, validation, results[0])
+    elif tracker:
+        return _tell_library(args, results)
     else:
         results = ranked(results)
         _tell_many(args, results)
@@ -110,6 +123,28 @@ def run(args: argparse.Namespace) -> int:
     if len(broken) == len(paths) or set(broken) & set(args.paths):
         return 2
     return int(results[0]["verdict"] != "pass" or not written)
+
+
+def _tracker(args: argparse.Namespace, paths: list[Path], overrides: dict[str, Any]) -> RawSettings:
+    from rlrun.exports.formats import read_export
+    from rlrun.exports.resolve import build_spec
+    from rlrun.exports.trackers import check_tracker, is_clip, without_clip
+
+    for path in paths:
+        if not is_clip(path):
+            expected, fix = (
+                "a motion file, or a folder of them",
+                "validate exports without --tracker",
+            )
+            found = "no clip" if path.exists() else "no such file or folder"
+            raise bad_input(path, "--tracker", found=found, expected=expected, fix=fix)
+    if args.export and len(paths) > 1:
+        found, fix = f"{len(paths)} clips", "export one at a time"
+        raise bad_input("rlrun", "--export", found=found, expected="one", fix=fix)
+    tracker = without_clip(read_export(args.tracker).overridden(overrides))
+    check_tracker(tracker)
+    build_spec(tracker)
+    return tracker
 
 
 def _export(folder: Path, results: list[dict[str, Any]], passing: dict[str, Export]) -> bool:
@@ -222,6 +257,33 @@ def _tell_one(
         _say(f"Wrote {args.report}")
 
 
+def _print_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _tell_library(args: argparse.Namespace, results: list[dict[str, Any]]) -> int:
+    """Clips are no rivals, so they keep their order, and any that fails gives status 1."""
+    from rlrun.reports import summary
+    from rlrun.validation.ranking import ranked
+    from rlrun.validation.result import FORMAT_VERSION
+
+    passed = sum(result["verdict"] == "pass" for result in results)
+    verdict = "pass" if passed == len(results) else "fail"
+    ranking = ranked(results)
+    header = {"format_version": FORMAT_VERSION, "verdict": verdict, "best": None}
+    write_json(args.json, header | {"ranking": ranking})
+    _print_table(summary.library(results))
+    _say(f"The tracker can do {passed} of these {len(results)} clips. {summary.NOT_PROOF}")
+    if args.report:
+        from rlrun.reports.validation import write_comparison
+
+        write_comparison(args.report, ranking)
+        _say(f"Wrote {args.report}")
+    return 2 if any(result["load_error"] for result in results) else int(verdict != "pass")
+
+
 def _tell_many(args: argparse.Namespace, results: list[dict[str, Any]]) -> None:
     from rlrun.reports import summary
     from rlrun.validation.ranking import best_by_task
@@ -232,10 +294,7 @@ def _tell_many(args: argparse.Namespace, results: list[dict[str, Any]]) -> None:
     best = bests[0]["path"] if len(bests) == 1 else None
     header = {"format_version": FORMAT_VERSION, "verdict": verdict, "best": best}
     write_json(args.json, header | {"ranking": results})
-    rows = summary.ranking(results)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    _print_table(summary.ranking(results))
     for line in summary.advice(results):
         _say(line)
     _say(summary.NOT_PROOF)

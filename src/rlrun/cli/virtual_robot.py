@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING
 
 from rlrun.cli.options import natural
-from rlrun.robots import ROBOTS, g1
+from rlrun.robots import ROBOTS, STARTS, g1
 
 if TYPE_CHECKING:
     from rlrun.interfaces.viewer.window import Window
@@ -54,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--rate", type=int, choices=rates, default=500, help="of states (default 500; a G1's: 1045)"
     )
     add("--mode-machine", type=int, choices=range(256), metavar="N", help="pose as this variant")
+    add("--start", choices=STARTS, default=STARTS[0], help="in the gantry, or lying with none")
     add("--headless", action="store_true", help="open no window")
 
 
@@ -74,12 +75,13 @@ def run(args: argparse.Namespace) -> int:
     variant = REV_1[standard_robot(names).name] if args.mode_machine is None else args.mode_machine
     locked = tuple(name for name in locked_joints(variant) if name in names)
     scene = load_scene(load_robot(args.robot), locked=locked)
+    simulator = Simulator(scene, lying=None if args.start == STARTS[0] else args.start)
     with ExitStack() as stack:
         window = None
         if has_display() and not args.headless:
             keys = (f"{key.upper().strip() or 'Space'}: {line}" for key, line in _KEYS.items())
             window = stack.enter_context(closing(Window(scene, "\n".join(keys))))
-        robot = VirtualRobot(Simulator(scene), Bus(network), variant, args.rate, _say)
+        robot = VirtualRobot(simulator, Bus(network), variant, args.rate, _say)
         realtime.raise_all_threads(realtime.SIMULATOR_PRIORITY)
         domain = f" --domain {args.domain}" if args.domain else ""
         print(_LINES)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.errors import nearest
-from rlrun.exports.motion_bodies import body_pose, body_tables, body_twist
+from rlrun.exports.motion_bodies import body_pose, body_tables, body_twist, with_stored_torso
 from rlrun.exports.motion_columns import motion_columns
 from rlrun.exports.raw import RawSettings
 from rlrun.exports.settings import Settings
@@ -102,10 +102,11 @@ def _table(
     aligned = {"anchor": anchor_quat, "pelvis": played.root_quat, "pelvis_frame_0": clip.root_quat}
     bodies = {}
     if any(entry.term in BODY_TERMS for entry in settings.observations):
+        stored = sample(with_stored_torso(clip, columns), rows, fraction)
         at_or_before = rows + (fraction > 1 - 1e-6)
         for body in (g1.PELVIS, g1.TORSO):
             twist = body_twist(clip, columns, body, fps, settings)[at_or_before]
-            bodies[body] = body_tables(*body_pose(played, columns, body), twist)
+            bodies[body] = body_tables(*body_pose(stored, columns, body), twist)
     return {
         "root_pos": played.root_pos,
         "root_quat": played.root_quat,
@@ -175,7 +176,13 @@ def _locked(raw: RawSettings, clip: Clip, columns: tuple[str, ...], joints: list
     speeds = None if clip.joint_vel is None else clip.joint_vel * free
     angles = clip.joint_pos * free
     return replace(
-        clip, joint_pos=angles, joint_vel=speeds, body_twist=None, torso_pos=None, torso_quat=None
+        clip,
+        joint_pos=angles,
+        joint_vel=speeds,
+        body_pos=None,
+        body_twist=None,
+        torso_pos=None,
+        torso_quat=None,
     )
 
 

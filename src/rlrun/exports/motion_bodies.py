@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from rlrun.exports.settings import Settings
@@ -28,13 +30,24 @@ def body_pose(clip: Clip, columns: tuple[str, ...], body: str) -> tuple[Array, A
     return position, quat
 
 
+def with_stored_torso(clip: Clip, columns: tuple[str, ...]) -> Clip:
+    """With the torso where a trainer's file has it, since models of the G1 differ there."""
+    if clip.body_pos is None or clip.body_twist is None:
+        return clip
+    return replace(clip, torso_pos=clip.body_pos[:, _torso_link(columns)])
+
+
+def _torso_link(columns: tuple[str, ...]) -> int:
+    """A file's links are the pelvis, and then that of each column's joint."""
+    return 1 + columns.index([name for name in g1.WAIST if name in columns][-1])
+
+
 def body_twist(
     clip: Clip, columns: tuple[str, ...], body: str, fps: float, settings: Settings
 ) -> Array:
     """[frame, 6] in the world, m/s and rad/s: as stored, or else by differences at `fps`."""
-    if clip.body_twist is not None:  # the pelvis, and then each column's link
-        last_waist = [name for name in g1.WAIST if name in columns][-1]
-        return clip.body_twist[:, 0 if body == g1.PELVIS else 1 + columns.index(last_waist)]
+    if clip.body_twist is not None:
+        return clip.body_twist[:, 0 if body == g1.PELVIS else _torso_link(columns)]
     position, quat = body_pose(clip, columns, body)
     frames = np.arange(len(position))
     after = np.minimum(frames + 1, frames[-1])

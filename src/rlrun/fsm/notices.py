@@ -12,6 +12,7 @@ class Kind(Enum):
 
     ENTERED = "→ {subject}"
     DONE = "{subject} is done"
+    SELECTED = "next to play: {subject} ({text})"
     REFUSED = "{subject} refused: {text}"
     LEFT = "leaving {subject}: {text}"
     WARNING = "warning: {text}"

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from rlrun.fsm.events import SKILL_EVENTS, Event
-from rlrun.fsm.skills import Skills
+from rlrun.fsm.events import LIBRARY, SKILL_EVENTS, Event
+from rlrun.fsm.skills import STREAM, Skills
+from rlrun.policy.commands import HEIGHT
 from rlrun.runtime.mux import OperatorInput
 from rlrun.runtime.pad import chords
 
@@ -16,6 +17,13 @@ _BINDINGS = {
     "1": Event.LOCOMOTION,
     **dict(zip("2345678", SKILL_EVENTS, strict=True)),
     "9": Event.GET_DOWN,
+    ",": Event.PREVIOUS_SKILL,
+    ".": Event.NEXT_SKILL,
+    "/": Event.PLAY_SKILL,
+    "t": Event.STREAM,
+    "-": Event.LOWER,
+    "=": Event.HIGHER,
+    "+": Event.HIGHER,
     "p": Event.STOP,
     "w": Event.FORWARD,
     "s": Event.BACKWARD,
@@ -62,7 +70,13 @@ def bindings(skills: Skills, hardware: bool) -> list[tuple[str, str, str]]:
         return what, " ".join(_LABELS.get(key, key.upper()) for key in keys), chords(events[0])
 
     rows = [row("get up", Event.GET_UP), row("locomotion", Event.LOCOMOTION)]
-    rows += [row(skill.name, skills.requests[skill.name]) for skill in skills.skills]
+    rows += map(row, (skill.name for skill in skills.skills), SKILL_EVENTS)
+    if len(skills.skills) > len(SKILL_EVENTS):
+        rows += [row(f"{word} skill", event) for word, event in LIBRARY.items()]
+    if STREAM in skills.by_name:
+        rows.append(row(STREAM, Event.STREAM))
+    if any(HEIGHT in skill.channels for skill in skills.all):
+        rows += [row("lower", Event.LOWER), row("higher", Event.HIGHER)]
     what, key, button = row("get down", Event.GET_DOWN)
     rows += [
         (what, f"{key} twice", f"hold {button}") if hardware else (what, key, button),

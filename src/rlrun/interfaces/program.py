@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rlrun.errors import Refused
-from rlrun.fsm.events import GET_DOWN_EVENTS, NO_EVENTS, Event
+from rlrun.fsm.events import GET_DOWN_EVENTS, LIBRARY, NO_EVENTS, Event
 from rlrun.fsm.notices import Kind, Notice
-from rlrun.fsm.skills import PASSIVE
+from rlrun.fsm.skills import PASSIVE, STREAM
 from rlrun.interfaces.sequencer import Sequencer, Steps
 from rlrun.policy.commands import VELOCITY, checked_commands
 from rlrun.robots.state import STILL, Array
-from rlrun.runtime.mux import SILENCE_S, OperatorInput
+from rlrun.runtime.mux import SILENCE_S, OperatorInput, Source
 from rlrun.runtime.operator_io import OperatorIO
 
 _OVERRULING = Event.STOP | Event.HALT | GET_DOWN_EVENTS
@@ -44,6 +44,7 @@ class Program(Sequencer):
         self._steps: Steps | None = None
         self._stopping = False  # its last request was a stop, which nothing overrules
         self._changed = False  # its commands, since they were last sent
+        self._frame: tuple[float, ...] | None = None  # that has yet to be sent
         self._called = False  # since the last poll
         self._called_at = -math.inf
         self._overruled: str | None = None
@@ -67,9 +68,11 @@ class Program(Sequencer):
 
     def request(self, name: str) -> None:
         """Begin asking for a state, in place of any earlier request."""
-        events = {"stop": Event.STOP} | self._skills.requests
+        events = {"stop": Event.STOP} | LIBRARY | self._skills.requests
         if not self._hardware:
             events["reset"] = Event.RESET | Event.STOP
+        if name == STREAM and name not in events:
+            raise Refused(f"{name} refused: the Session has no tracker")
         if name not in list(events):  # it may be anything, even unhashable
             raise Refused(f"{name} refused: the requests are {', '.join(events)}")
         stops = Event.STOP in events[name]
@@ -94,6 +97,14 @@ class Program(Sequencer):
         vx, vy, wz = commands.pop(VELOCITY, STILL)
         self._held = self._input()._replace(velocity=(vx, vy, wz), commands=commands)
         self._changed = True
+        self.keep_alive()
+
+    def stream(self, frame: Sequence[float]) -> None:
+        """Take the newest frame: position, wxyz and the joints' angles."""
+        self._check_allowed("the frame")
+        if (state := self._io.states[-1]) != STREAM:
+            raise Refused(f"the frame is refused: this is {state}; ask for {STREAM} first")
+        self._frame = tuple(frame)
         self.keep_alive()
 
     def follow(self, records: Array, notices: Sequence[Notice]) -> None:
@@ -134,7 +145,9 @@ class Program(Sequencer):
         if self._changed and not given:
             given = self._held
             self._changed = False
-        return self._send(given)
+        frame = [OperatorInput(source=Source.PROGRAM, frame=self._frame)] if self._frame else []
+        self._frame = None
+        return self._send(given) + frame
 
     def _check_allowed(self, what: str) -> None:
         if self._overruled:

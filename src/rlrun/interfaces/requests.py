@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from rlrun.fsm.events import NO_EVENTS, Event
+from rlrun.fsm.events import LIBRARY, NO_EVENTS, Event
 from rlrun.fsm.notices import Kind, Notice
 from rlrun.fsm.skills import PASSIVE
 from rlrun.robots.state import Array
@@ -34,12 +34,16 @@ class Requests:
     ) -> None:
         self._io = io
         self._answer = answer
-        self._events = io.skills.requests | {
-            "stop": Event.STOP,
-            "confirm": Event.CONFIRM,
-            "navigation on": Event.NAVIGATION,
-            "navigation off": Event.NAVIGATION,
-        }
+        self._events = (
+            LIBRARY
+            | io.skills.requests
+            | {
+                "stop": Event.STOP,
+                "confirm": Event.CONFIRM,
+                "navigation on": Event.NAVIGATION,
+                "navigation off": Event.NAVIGATION,
+            }
+        )
         if not hardware:
             self._events["reset"] = Event.RESET
         self._pending: list[_Pending] = []
@@ -82,6 +86,8 @@ class Requests:
         """Take every tick in order, with its notices."""
         self._in_control = True
         refusals = {(n.tick, n.subject): str(n) for n in notices if n.kind is Kind.REFUSED}
+        for notice in notices:
+            self._answer_in_library(notice, records)
         for record in records if self._pending else records[-1:]:
             self._state = self._io.skills.state_names[record["state"]]
             self._navigating = bool(record["navigating"])
@@ -89,6 +95,23 @@ class Requests:
                 refusal = refusals.get((record["tick"], request.name))
                 if verdict := self._verdict(request, record, refusal):
                     self._settle(request, *verdict)
+
+    def _answer_in_library(self, notice: Notice, records: Array) -> None:
+        """Only the ticks know which skill "next", "previous" and "play" are about."""
+        skills = [skill.name for skill in self._io.skills.skills]
+        for request in self._pending:
+            if request.name in self._io.skills.requests or request.name not in LIBRARY:
+                continue
+            asked = records["events"][records["tick"] <= notice.tick] & request.event
+            if request.event is Event.PLAY_SKILL:
+                about = notice.subject in skills or not skills
+                settles = about and notice.kind in (Kind.ENTERED, Kind.REFUSED)
+            else:
+                settles = notice.kind is Kind.SELECTED or notice.subject == request.name
+            if settles and (request.taken or asked.any()):
+                refused = notice.kind is Kind.REFUSED
+                self._settle(request, not refused, str(notice) if refused else notice.subject)
+                return
 
     def confirmation(self) -> Event:
         """Give up on overdue requests. Confirming the takeover counts while its caller waits."""

@@ -20,12 +20,13 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 from sensor_msgs.msg import Imu, JointState, Joy
-from std_msgs.msg import String
+from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import SetBool, Trigger
 
 from rlrun.child import Message, Parent
 
 WAITING = "waiting"  # the state until rlrun is in control
+_FRAME = "frame"  # the command that carries a stream
 _BEAT_S = 0.2
 _STALE_S = 1.0
 _ANSWER_S = 15.0  # longer than rlrun's own patience: for when that is held up
@@ -58,6 +59,11 @@ class Bridge:
         any_peer = partial(QoSProfile, reliability=ReliabilityPolicy.BEST_EFFORT)
         node.create_subscription(Twist, "cmd_vel", self._on_twist, any_peer(depth=1))
         node.create_subscription(Joy, "joy", self._on_joy, any_peer(depth=10))
+        for name in self._settings["commands"]:
+            if _LEGAL_NAME.fullmatch(name):
+                topic = "~/stream" if name == _FRAME else f"~/command/{name}"
+                take = partial(self._on_command, name)
+                node.create_subscription(Float64MultiArray, topic, take, any_peer(depth=1))
         self._offer_services()
         self._states.publish(String(data=WAITING))
 
@@ -98,7 +104,8 @@ class Bridge:
             self._settle(*answer)
 
     def _offer_services(self) -> None:
-        names = ["stop", "get_up", "locomotion", "get_down", "confirm"]
+        names = ["stop", "get_up", "locomotion", "get_down", "confirm", "next", "previous", "play"]
+        names += ["stream"] if _FRAME in self._settings["commands"] else []
         names += [] if self._settings["hardware"] else ["reset"]
         requests = {name: name for name in names}
         for number, name in enumerate(self._settings["skills"], 1):
@@ -127,6 +134,9 @@ class Bridge:
 
     def _on_twist(self, twist: Twist) -> None:
         self._parent.send(velocity=(twist.linear.x, twist.linear.y, twist.angular.z))
+
+    def _on_command(self, name: str, array: Float64MultiArray) -> None:
+        self._parent.send(command=name, values=list(array.data[:1000]))
 
     def _on_joy(self, joy: Joy) -> None:
         self._parent.send(buttons=list(joy.buttons[:64]), axes=list(joy.axes[:64]))

@@ -6,11 +6,13 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlrun.errors import Refused, bad_input, nearest
-from rlrun.fsm.events import Event
+from rlrun.errors import InputError, Refused, bad_input, nearest
+from rlrun.fsm.events import LIBRARY, Event
+from rlrun.fsm.floor import PATIENCE_S as FLOOR_PATIENCE_S
 from rlrun.fsm.machine import RAMP_S
 from rlrun.fsm.skills import PASSIVE, Skills
 from rlrun.interfaces.sequencer import PATIENCE_S, Sequencer, Steps
+from rlrun.policy.commands import checked_commands
 from rlrun.runtime.mux import OperatorInput
 from rlrun.runtime.operator_io import OperatorIO
 
@@ -52,8 +54,14 @@ def parse_script(
     """Raises InputError for the first line that is not understood. `origin` names the text."""
     forms = {"wait": "wait SECONDS", "velocity": "velocity VX VY YAW_RATE", "until": "until STATE"}
     forms |= {
+        name: name + " VALUE" * len(channel.default)
+        for skill in skills.all
+        for name, channel in skill.channels.items()
+        if name not in forms
+    }
+    forms |= {
         word: word
-        for word in ("stop", *skills.state_names, *_EVENTS)
+        for word in ("stop", *skills.state_names, *LIBRARY, *_EVENTS)
         if not (hardware and word in _IN_SIMULATION)
     }
     lines = []
@@ -103,7 +111,7 @@ class Script(Sequencer):
             return self._send(next(self._playing))
         except StopIteration:
             pass
-        except Refused as refusal:
+        except InputError as refusal:
             self.failure = str(refusal)
         return self._hand_over() if self._hardware and self._io.states[-1] != PASSIVE else [_DONE]
 
@@ -123,19 +131,30 @@ class Script(Sequencer):
                 yield from self._wait(line.numbers[0])
             elif line.word == "velocity":
                 vx, vy, wz = line.numbers
-                self._held = self._input()._replace(velocity=(vx, vy, wz))
+                self._held = self._held._replace(velocity=(vx, vy, wz))
                 yield self._held
+            elif line.numbers:
+                yield self._command(line)
             elif line.word == "until":
                 yield from self._until(line.state)
             elif line.word in _EVENTS:
                 yield OperatorInput(_EVENTS[line.word])
             else:
-                self._held = self._input()
+                if line.word not in ("next", "previous"):
+                    self._held = self._input()
                 yield from self._request(PASSIVE if line.word == "stop" else line.word)
+
+    def _command(self, line: Line) -> OperatorInput:
+        state = self._io.states[-1]
+        skill = self._skills.by_name.get(state)
+        given = checked_commands({line.word: line.numbers}, skill.channels if skill else {}, state)
+        self._held = self._held._replace(commands={**(self._held.commands or {}), **given})
+        return self._held
 
     def _until(self, state: str) -> Steps:
         lengths = [skill.spec.duration for skill in self._skills.all if skill.steps]
-        patience = PATIENCE_S + 2 * max([RAMP_S, *lengths])  # gaps make a state take longer
+        floor = [FLOOR_PATIENCE_S for skill in self._skills.all if skill.on_floor]
+        patience = PATIENCE_S + 2 * max([RAMP_S, *lengths, *floor])  # gaps make a state take longer
         end = self._now + patience
         while self._io.states[-1] != state:
             if self._now > end:

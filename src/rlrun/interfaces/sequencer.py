@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from rlrun.errors import Refused
-from rlrun.fsm.events import NO_EVENTS, Event
+from rlrun.fsm.events import LIBRARY, NO_EVENTS, Event
 from rlrun.fsm.machine import RAMP_S
 from rlrun.fsm.notices import Kind, Notice
 from rlrun.fsm.skills import GET_DOWN, GET_UP, LOCOMOTION, PASSIVE
@@ -14,7 +14,7 @@ from rlrun.robots.state import STILL, Array
 from rlrun.runtime.mux import OperatorInput, Source
 from rlrun.runtime.operator_io import OperatorIO
 
-PATIENCE_S = 4.0  # for a requested state to begin
+PATIENCE_S = 6.0  # for a requested state to begin
 SETTLE_S = 0.3  # after get_up's ramp
 Steps = Iterator[OperatorInput | None]  # one item for each poll; raises Refused to give up
 _HOW = "Press Y, or Start on the remote, to go on."
@@ -40,6 +40,7 @@ class Sequencer:
         self._from_others = NO_EVENTS  # the events that were not its own, until cleared
         self._notices: list[Notice] = []  # since its last request
         self._question: str | None = None
+        self._lies_down = GET_DOWN in self._skills.by_name  # by a policy, with no gantry
         io.inputs.insert(0, self)
         io.listeners.append(self)
 
@@ -76,12 +77,15 @@ class Sequencer:
 
     def _request(self, state: str, event: Event | None = None) -> Steps:
         """Until the state has begun, and for get_up until it is done."""
+        if state not in self._skills.requests:
+            yield from self._in_library(LIBRARY[state])
+            return
         if self._hardware:
             yield from self._ask_for_hands(state)
         self._notices.clear()
         already = self._io.states[-1] == state
         event = event or self._skills.requests[state]
-        yield self._held._replace(events=event)
+        yield self._held._replace(events=event, skill=state)
         end = self._now + PATIENCE_S
         while not (self._heard(Kind.ENTERED, state) or (already and not self._asked & event)):
             if refusal := self._heard(Kind.REFUSED, state):
@@ -96,10 +100,29 @@ class Sequencer:
         if state == GET_UP:
             yield from self._finish_get_up(already)
 
+    def _in_library(self, event: Event) -> Steps:
+        """Until another skill is selected, or the selected one has begun."""
+        self._notices.clear()
+        yield self._held._replace(events=event)
+        end = self._now + PATIENCE_S
+        wanted = Kind.ENTERED if event is Event.PLAY_SKILL else Kind.SELECTED
+        while not (told := [n for n in self._notices if n.kind in (wanted, Kind.REFUSED)]):
+            if self._now > end:
+                raise Refused(f"nothing came of it within {PATIENCE_S:g} s")
+            yield None
+        if told[0].kind is Kind.REFUSED:
+            raise Refused(str(told[0]))
+        if told[0].subject == PASSIVE:
+            raise Refused(f"the skill did not begin: {self._why_passive()}")
+        if wanted is Kind.ENTERED:
+            self._held = self._input()
+
     def _finish_get_up(self, already: bool) -> Steps:
-        """A gap in the robot's states makes the ramp take longer."""
+        """A gap in the states makes the ramp take longer. A policy hands on to the walker."""
         end = self._now + RAMP_S + SETTLE_S - 1e-9
         while self._now < end or not (already or self._heard(Kind.DONE, GET_UP)):
+            if self._io.states[-1] == LOCOMOTION and self._heard(Kind.DONE, GET_UP):
+                return
             if self._io.states[-1] != GET_UP:
                 raise Refused(f"get_up was cut short: {self._why_passive()}")
             yield None
@@ -111,7 +134,9 @@ class Sequencer:
     def _ask_for_hands(self, state: str) -> Steps:
         """The first policy after the ramp, and the ramp down, need a person at the gantry."""
         current = self._io.states[-1]
-        if state == GET_DOWN and current in self._skills.by_name and current != LOCOMOTION:
+        if state == GET_DOWN and self._lies_down and current != GET_UP:
+            return
+        if state == GET_DOWN and current not in (PASSIVE, GET_UP, LOCOMOTION, GET_DOWN):
             yield from self._request(LOCOMOTION)  # nobody can walk up to a dancing robot
             current = LOCOMOTION
         if (current, state) not in (

@@ -15,7 +15,7 @@ from rlrun.fsm.events import Event
 from rlrun.fsm.notices import Notice
 from rlrun.interfaces.gamepad import SDL_AXES, read_sdl_layout
 from rlrun.interfaces.requests import Requests
-from rlrun.policy.commands import VELOCITY
+from rlrun.policy.commands import FRAME, HEIGHT, VELOCITY
 from rlrun.robots import g1
 from rlrun.robots.state import Array
 from rlrun.runtime.mux import SILENCE_S, OperatorInput, Source
@@ -47,6 +47,10 @@ class SubprocessInterface(ABC):
         self._say = io.say
         self._hardware = hardware
         velocity = skills.locomotion.channels.get(VELOCITY)
+        height = skills.locomotion.channels.get(HEIGHT)
+        self._widths = skills.command_widths
+        self._commands: dict[str, tuple[tuple[float, ...], float]] = {}  # and when each came
+        self._told: set[str] = set()
         self._names = skills.state_names
         self._requests = Requests(io, hardware, self._answer)
         self._attended_at = self._health_since = -math.inf
@@ -56,6 +60,8 @@ class SubprocessInterface(ABC):
             "joints": skills.robot.joint_names,
             "skills": [skill.name for skill in skills.skills],
             "ranges": velocity and list(zip(velocity.low, velocity.high, strict=True)),
+            "height": height and (*height.default, *height.low, *height.high),
+            "commands": skills.command_widths,
             "rate": 1 / skills.robot.dt,
             "low_battery": g1.LOW_BATTERY,
             "warm": g1.WARM,
@@ -86,7 +92,7 @@ class SubprocessInterface(ABC):
                 continue
             elif "request" in message:
                 event = self._requests.ask(message["ticket"], message["request"], message["at"])
-                inputs.append(OperatorInput(event))
+                inputs.append(OperatorInput(event, skill=message["request"]))
             elif (given := self._read(now, message)) and (
                 time.monotonic() - message["at"] < SILENCE_S or Event.STOP in given.events
             ):
@@ -94,9 +100,10 @@ class SubprocessInterface(ABC):
         if confirmation := self._requests.confirmation():
             inputs.append(OperatorInput(confirmation))
         # The loop gets only the newest of each kind, however fast a peer publishes.
-        newest: dict[tuple[Event, Source], OperatorInput] = {}
+        newest: dict[tuple[Any, ...], OperatorInput] = {}
         for given in reversed(inputs):
-            newest.setdefault((given.events, given.source), given)
+            kind = given.commands is None, given.frame is None
+            newest.setdefault((given.events, given.source, given.skill, kind), given)
         return [*reversed(newest.values())]
 
     def follow(self, records: Array, notices: Sequence[Notice]) -> None:
@@ -151,31 +158,51 @@ class Browser(SubprocessInterface):
         return not self._hardware or message.get("request") == "stop"
 
     def _read(self, now: float, message: Message) -> OperatorInput | None:
+        if HEIGHT in message:
+            return OperatorInput(commands={HEIGHT: (message[HEIGHT],)})
         return OperatorInput(velocity=tuple(message["velocity"]))
 
 
 class ROS(SubprocessInterface):
-    """Its /cmd_vel is a planner's, and its /joy a gamepad."""
+    """Its /cmd_vel, its named commands and its stream are a planner's, and its /joy a gamepad."""
 
     module = "ros_node"
     _pad: Pad
     _pad_heard_at = -math.inf
-    _told = False
 
     def _read(self, now: float, message: Message) -> OperatorInput | None:
         if "velocity" in message:
             return OperatorInput(velocity=tuple(message["velocity"]), source=Source.PLANNER)
+        if "command" in message:
+            return self._command(now, message["command"], tuple(message["values"]))
         buttons = message["buttons"]
         axes = message["axes"]
         if len(axes) != SDL_AXES or len(buttons) not in _SDL_BUTTON_COUNTS:
-            if not self._told:
-                self._say(
-                    f"/joy is not used: {len(axes)} axes and {len(buttons)} buttons are one make's "
-                    "own layout. `ros2 run joy game_controller_node` publishes the common one"
-                )
-            self._told = True
+            self._tell_once(
+                "/joy",
+                f"{len(axes)} axes and {len(buttons)} buttons are one make's own layout. "
+                "`ros2 run joy game_controller_node` publishes the common one",
+            )
             return None
         if message["at"] - self._pad_heard_at > HEARD_S:
             self._pad = Pad()
         self._pad_heard_at = message["at"]
         return read_sdl_layout(self._pad, now, buttons, [-axis for axis in axes])  # as ROS flips
+
+    def _command(self, now: float, name: str, values: tuple[float, ...]) -> OperatorInput | None:
+        """Each command has a topic of its own, and so lapses by itself."""
+        width = self._widths[name] - (name == FRAME)  # which the run numbers
+        if len(values) != width:
+            topic = "~/stream" if name == FRAME else f"~/command/{name}"
+            self._tell_once(topic, f"it has {len(values)} values, not {width}")
+            return None
+        if name == FRAME:
+            return OperatorInput(source=Source.PLANNER, frame=values)
+        self._commands[name] = values, now
+        fresh = {key: held for key, (held, at) in self._commands.items() if now - at < SILENCE_S}
+        return OperatorInput(source=Source.PLANNER, commands=fresh)
+
+    def _tell_once(self, topic: str, problem: str) -> None:
+        if topic not in self._told:
+            self._told.add(topic)
+            self._say(f"{topic} is not used: {problem}")

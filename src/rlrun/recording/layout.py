@@ -16,6 +16,7 @@ from rlrun.runtime.records import FIELDS
 FORMAT_VERSION = 2
 TICK, POLICY, COMMANDS, LOG = "/tick", "/policy", "/commands", "/log"
 ABOUT = "rlrun"  # the metadata record
+SAME_AS = "inode/symlink"  # the type of an attachment that only names an earlier, equal one
 CDR_HEADER = b"\x00\x01\x00\x00"  # little-endian
 _TEXT = {"type": "string"}
 _NOTICE = {"type": "object", "properties": dict.fromkeys(("kind", "subject", "text"), _TEXT)}
@@ -24,7 +25,7 @@ LOG_SCHEMA = {
     "properties": {
         "tick": {"type": "integer"},
         "events": {"type": "array", "items": _TEXT},
-        **dict.fromkeys(("problem", "fault", "message"), _TEXT),
+        **dict.fromkeys(("skill", "problem", "fault", "message"), _TEXT),
         "notices": {"type": "array", "items": _NOTICE},
     },
 }

@@ -59,7 +59,10 @@ class Recording:
                 raise ValueError(f"format version {self.version}, from a later rlrun")
             self.robot = load_robot(self.about["robot"])
             self.states: list[str] = [str(name) for name in self.about["states"]]
-            self.policies = self.states[self.states.index(LOCOMOTION) :]
+            # The stream, get_up and get_down, where those have a policy.
+            self.roles = [str(name) for name in self.about.get("roles", [])]
+            walker_on = self.states[self.states.index(LOCOMOTION) :]
+            self.policies = [name for name in walker_on if name not in self.roles]
             self.hardware = bool(self.about["hardware"])
             self._policy_dtype = layout.policy_dtype(
                 self.about["observations"], self.about["actions"]
@@ -121,13 +124,17 @@ class Recording:
 
     def unpack_policies(self, folder: Path) -> None:
         """Write each policy as a native folder, named after its state."""
+        files: dict[bytes, bytes] = {}
         for record in self._head():
             if isinstance(record, Attachment):
+                linked = record.media_type == layout.SAME_AS
+                data = files.get(record.data, b"") if linked else record.data
+                files[record.name.encode()] = data
                 name = PurePosixPath(record.name)
                 if name.is_absolute() or ".." in name.parts:
                     raise self._unreadable(f"an attachment named {record.name!r}")
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(record.data)
+                (folder / name).write_bytes(data)
 
     def batches(self) -> Iterator[Batch]:
         """The whole run, a few seconds at a time."""

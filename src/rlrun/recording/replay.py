@@ -55,12 +55,15 @@ class Replay:
             if tick != controller.ticks:
                 return f"tick {controller.ticks}: the recording lacks the ticks up to {tick}"
             events = NO_EVENTS
+            skill = None
             if entry := batch.log.get(tick):
                 events = Event(sum(Event[name] for name in entry["events"]))
+                if entry.get("skill") in self._recording.states:
+                    skill = names[self._recording.states.index(entry["skill"])]
                 state.problem = entry["problem"] or None
             self._state = state
             self._commands = batch.commands.get(tick, self._commands)
-            controller.tick(self, TickInput(events, tuple(velocity), self._commands))
+            controller.tick(self, TickInput(events, tuple(velocity), self._commands, skill))
             controller.notices.clear()
             if machine.stepped and tick in batch.steps:
                 self._follow_step(ticks[row], batch.steps[tick])
@@ -70,7 +73,7 @@ class Replay:
                 found = f"the state is {machine.state}{fault}, recorded {theirs}"
             elif not (found := self._differing_command(commands[row])):
                 continue
-            elif machine.state in (GET_UP, GET_DOWN):
+            elif machine.state in (GET_UP, GET_DOWN) and not machine.skill:
                 # Another walker has another default pose; its first step tells more.
                 self._in_ramp = self._in_ramp or f"{_when(ticks[row])}: {found}"
                 continue

@@ -148,12 +148,8 @@ class Recorder:
     def _begin(self, about: dict[str, Any]) -> Writer:
         skills = self._skills
         robot = self._skills.robot
-        attachments = {
-            f"{skill.name}/{name}": data
-            for skill in skills.all
-            for name, data in native_files(skill.spec).items()
-        }
-        self._check_room(sum(map(len, attachments.values())) + BYTES_PER_MINUTE)
+        attachments = _attachments(skills)
+        self._check_room(sum(len(data) for _, _, data in attachments) + BYTES_PER_MINUTE)
         writer = Writer(self._file, index_types=IndexType.ALL, chunk_size=4 << 20)
         writer.start(library=f"rlrun {__version__}")
         about = about | {
@@ -161,14 +157,15 @@ class Recorder:
             "rlrun_version": __version__,
             "robot": robot.name,
             "states": skills.state_names,
+            "roles": [skill.name for skill in skills.all[1:] if skill not in skills.skills],
             "observations": max(len(skill.policy.observation) for skill in skills.all),
             "actions": max(len(skill.policy.action) for skill in skills.all),
             "commands": skills.command_widths,
         }
         writer.add_metadata(layout.ABOUT, {key: json.dumps(value) for key, value in about.items()})
         now_ns = time.time_ns()
-        for name, data in attachments.items():
-            writer.add_attachment(now_ns, now_ns, name, "application/octet-stream", data)
+        for attachment in attachments:
+            writer.add_attachment(now_ns, now_ns, *attachment)
 
         self._tick_dtype = layout.tick_dtype(robot.joints)
         self._policy_dtype = layout.policy_dtype(about["observations"], about["actions"])
@@ -208,11 +205,12 @@ class Recorder:
         ticks = records["tick"].tolist()
         stepped = (records["step"] >= 0).tolist()
         raw = records.view(np.uint8).data
+        states = self._skills.state_names
         size = self._tick_dtype.itemsize
         for row, tick in enumerate(ticks):
             self._stamp = stamps[row]
             if eventful[row] or tick in told or faults[row] != faults[row + 1]:
-                add(layout.LOG, _log_entry(tick, told.pop(tick, []), records[row]))
+                add(layout.LOG, _log_entry(tick, told.pop(tick, []), records[row], states))
             if layout.COMMANDS in self._channels:
                 commands = records["commands"][row].tobytes()
                 if commands != self._commands:
@@ -227,12 +225,28 @@ class Recorder:
         self._written += len(records)
 
 
+def _attachments(skills: Skills) -> list[tuple[str, str, bytes]]:
+    """Name, type and data of each policy's files. A tracker's weights are stored only once."""
+    attachments = []
+    names: dict[bytes, str] = {}
+    for skill in skills.all:
+        for file, data in native_files(skill.spec).items():
+            name = f"{skill.name}/{file}"
+            if (first := names.setdefault(data, name)) == name:
+                attachments.append((name, "application/octet-stream", data))
+            else:
+                attachments.append((name, layout.SAME_AS, first.encode()))
+    return attachments
+
+
 def _as_bytes(records: Array) -> Array:
     """Copying bytes is many times quicker than copying a record field by field."""
     return records.view(f"V{records.itemsize}")
 
 
-def _log_entry(tick: int, notices: list[Notice], record: TickRecord | None = None) -> bytes:
+def _log_entry(
+    tick: int, notices: list[Notice], record: TickRecord | None = None, states: Sequence[str] = ()
+) -> bytes:
     faults = [notice.text for notice in notices if notice.kind is Kind.FAULT]
     entry: dict[str, Any] = {
         "tick": tick,
@@ -242,6 +256,8 @@ def _log_entry(tick: int, notices: list[Notice], record: TickRecord | None = Non
     }
     if record is not None:
         entry["events"] = [event.name for event in Event if event & int(record["events"])]
+        if record["skill"] >= 0:
+            entry["skill"] = states[record["skill"]]
         entry["problem"] = text(record["problem"])
         entry["fault"] = text(record["fault"]) or entry["fault"]
     entry["message"] = "\n".join(map(str, notices))

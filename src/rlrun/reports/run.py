@@ -116,8 +116,8 @@ def write_run_report(recording: Recording, skills: Skills, path: Path) -> None:
 def _reference(ticks: Array, skills: Skills) -> Array:
     """The motion's joint angles at each tick; NaN outside a tracking skill."""
     reference = np.full(ticks["q"].shape, np.nan)
-    for skill in skills.skills:
-        if motion := skill.spec.motion:
+    for skill in skills.all:
+        if skill.steps and (motion := skill.spec.motion):
             active = (ticks["state"] == skills.state_names.index(skill.name)) & (ticks["step"] >= 0)
             rows = np.minimum(ticks["step"][active], len(motion) - 1)
             reference[active] = motion.angles(skills.robot.joint_names, rows)

@@ -20,6 +20,9 @@ def headline(result: Result) -> str:
     runs = result["runs"]
     done = sum(run["ending"] == "completed" for run in runs)
     what = f"{result['name']} on {result['robot']}"
+    if result["role"]:
+        sides = result["export"]["get_up_from"]
+        what += f", as {result['role']}" + (f" from {', '.join(sides)}" if sides else "")
     return f"{result['verdict'].upper()}  {what}: {done} of {len(runs)} runs completed"
 
 
@@ -167,6 +170,23 @@ def advice(ranking: Sequence[Result]) -> Iterator[str]:
         ties = sum(other["rank"] == result["rank"] for other in ranking) - 1
         tied = f"; the runs cannot tell it from {ties} {plural('other', ties)}" if ties else ""
         yield f"Deploy {result['path']}{task}{tied}."
+
+
+def library(results: Sequence[Result]) -> list[list[str]]:
+    """A header, then a row for each clip that a tracker was given."""
+    rows = [["verdict", "runs", "error", "clip", "what goes wrong"]]
+    for result in results:
+        runs = result.get("runs", [])
+        done = f"{sum(run['ending'] == 'completed' for run in runs)}/{len(runs)}" if runs else "-"
+        error = (result.get("score") or {}).get("error")
+        why = ", ".join(dict.fromkeys(found["rule"] for found in result.get("broken", [])))
+        if (moment := result.get("goes_wrong_at_s")) is not None:
+            why += f" at {moment:.1f} s"
+        role = f" (as {result['role']})" if result.get("role") else ""
+        why = "does not load" if result["load_error"] else why
+        figure = f"{error:.3f} rad" if isinstance(error, float) else "-"
+        rows.append([result["verdict"].upper(), done, figure, result["path"] + role, why])
+    return rows
 
 
 def ranking(results: Sequence[Result]) -> list[list[Any]]:

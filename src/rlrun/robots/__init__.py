@@ -3,3 +3,4 @@
 from pathlib import Path
 
 ROBOTS = tuple(sorted(path.parent.name for path in Path(__file__).parent.glob("*/base.yaml")))
+STARTS = ("gantry", "back", "front", "left", "right")  # where a run begins: hanging, or lying so

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rlrun.fsm.events import NO_EVENTS, REQUESTS, Event
 from rlrun.fsm.machine import StateMachine
 from rlrun.fsm.notices import Kind, Notice, warning
-from rlrun.fsm.skills import GET_DOWN, GET_UP, LOCOMOTION, PASSIVE, Skill, Skills
+from rlrun.fsm.skills import GET_DOWN, GET_UP, LOCOMOTION, PASSIVE, STREAM, Skill, Skills
 from rlrun.policy.commands import NO_COMMANDS, Commands
 from rlrun.robots.state import STILL, Backend, JointCommand, RobotState, Velocity
 from rlrun.runtime.guards import REMEDIES, Cause, Fault, Guards, Playing
@@ -23,7 +23,8 @@ class TickInput(NamedTuple):
 
     events: Event = NO_EVENTS
     velocity: Velocity = STILL
-    commands: Commands = NO_COMMANDS  # the named ones
+    commands: Commands = NO_COMMANDS  # the named ones, and a stream's frame
+    skill: str | None = None  # the one that PLAY_SKILL is for, if not the selected one
 
 
 class Controller:
@@ -65,6 +66,8 @@ class Controller:
         state = backend.read()
         self.input = given
         try:
+            if given.events:
+                self.machine.select(given.events, given.skill)
             if state.gap and not state.problem:
                 self._wait(state.gap, given.events)
             else:
@@ -127,7 +130,8 @@ class Controller:
         limp = machine.state == PASSIVE
         self._played = self._playing()
         fault = guards.check(state, limp, self._played)
-        if bar := fault or guards.unstable:
+        bar = fault or guards.unstable
+        if bar and not (limp and bar.cause is Cause.TILT and GET_UP in self.skills.by_name):
             if fault or not limp:
                 self._trip(bar)
             for request in machine.requests(events) if events else ():
@@ -148,9 +152,20 @@ class Controller:
             self._stand(state, standing)
         if guards.overheating or guards.low_battery or doubt or self._doubted:
             self._leave_skill_if_unsafe(state, doubt)
+        before = machine.state
         targets = machine.step(state, self.input.velocity, self.input.commands).q
+        if machine.state != before:
+            self._after_transition(before)
         if machine.stepped and not targets.dot(targets) < 1e60:  # finite as float32 too
             self._trip(Fault(Cause.COMMAND, f"NaN or infinity in the command from {machine.state}"))
+
+    def _after_transition(self, before: str) -> None:
+        machine = self.machine
+        if machine.failure:
+            self._trip(Fault(Cause.TILT, machine.failure))
+            machine.failure = None
+        elif before == GET_UP and self.estimator:  # on the floor, its feet told it nothing
+            self.estimator.reset()
 
     def _handle(self, events: Event, state: RobotState) -> None:
         """A stop wins. Otherwise one request a tick is taken, or refused with the reason."""
@@ -158,6 +173,8 @@ class Controller:
         if Event.STOP in events:
             machine.stop()
             return
+        if Event.HALT in events and machine.state == STREAM:
+            machine.leave_skill(state, "the operator has asked it to stand still")
         requests = machine.requests(events)
         for request in requests:
             if refusal := self._refusal(request, events):
@@ -195,7 +212,10 @@ class Controller:
         self._was_standing = bool(reason and machine.skill)
         if not reason:
             return
-        self.input = TickInput(self.input.events)
+        self.input = TickInput(self.input.events, skill=self.input.skill)
+        if machine.preparing:  # it still lies, so going limp costs nothing
+            self.notify(Notice(Kind.LEFT, GET_UP, reason))
+            machine.stop()
         if machine.waiting_for and (
             refusal := self._refusal(machine.waiting_for, self.input.events)
         ):
@@ -211,9 +231,8 @@ class Controller:
             machine.leave_skill(state, self.guards.overheating)
         skill = self.skills.by_name.get(machine.waiting_for or "", machine.skill)
         was_doubted = self._doubted
-        self._doubted = bool(
-            doubt and skill and skill.spec.needs_estimate and machine.ticks > SETTLING_TICKS
-        )
+        relies = skill and skill.spec.needs_estimate and not skill.on_floor
+        self._doubted = bool(doubt and relies and machine.ticks > SETTLING_TICKS)
         if self._doubted:
             reason = f"the state estimate cannot be trusted: {doubt}"
             if not was_doubted:
@@ -235,13 +254,13 @@ class Controller:
 
     def _playing(self) -> Playing:
         """The policy in control and, just after a skill, that skill where it was left."""
-        skill = self.machine.skill
+        skill = self.machine.skill or self.machine.preparing
         last = self._last_skill
         if skill is None:
             self._last_skill = None
             return ()
         if skill is not self.skills.locomotion:
-            self._last_skill = skill
+            self._last_skill = None if skill.on_floor else skill
             self._righting_until = self.ticks + self._righting_ticks
         elif last and self.ticks <= self._righting_until:
             return (skill, 0), (last, last.row)

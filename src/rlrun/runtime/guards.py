@@ -147,9 +147,9 @@ class Guards:
 def _excess_tilt(quat: list[float], tilt: float, skill: Skill, row: int) -> str | None:
     """What this tilt goes beyond, if it is more than the skill allows at that row of its motion."""
     limit = skill.spec.tilt_limit or TILT_LIMIT
-    if tilt <= limit:
+    if tilt <= limit or (skill.on_floor and skill.reference_up is None):
         return None
-    if skill.spec.tilt_limit or skill.reference_up is None:
+    if (skill.spec.tilt_limit and not skill.on_floor) or skill.reference_up is None:
         return f"(limit {limit:.2f})"
     rows = round(REFERENCE_S / skill.spec.period)
     nearby = skill.reference_up[max(row - rows, 0) : row + rows + 1]

@@ -33,10 +33,16 @@ _BINDINGS = {  # (modifier held, button pressed)
     (LB, DOWN): Event.SKILL_5,
     (LB, LEFT): Event.SKILL_6,
     (LB, RIGHT): Event.SKILL_7,
+    (R2, RIGHT): Event.NEXT_SKILL,
+    (R2, LEFT): Event.PREVIOUS_SKILL,
+    (R2, A): Event.PLAY_SKILL,
+    (R2, Y): Event.STREAM,
+    (R2, UP): Event.HIGHER,
+    (R2, DOWN): Event.LOWER,
     (RB, Y): Event.RESET,
     (RB, X): Event.PAUSE,
 }
-_LABELS = {bit: name.capitalize() for name, bit in BITS.items()} | {RB: "RB", LB: "LB"}
+_LABELS = {bit: name.capitalize() for name, bit in BITS.items()} | {RB: "RB", LB: "LB", R2: "RT"}
 
 
 def chords(event: Event) -> str:

@@ -75,7 +75,8 @@ def record_dtype(skills: Skills) -> np.dtype[Any]:
         rows = (len(field.rows),) if field.rows else ()
         fields.append((field.name, field.type, rows + field.shape(joints)))
     fields += [
-        ("events", "u4"),
+        ("events", "i8"),
+        ("skill", "i4"),  # that PLAY_SKILL was for, into Skills.state_names; else -1
         ("navigating", "?"),
         ("problem", f"S{TEXT_BYTES}"),
         ("fault", f"S{TEXT_BYTES}"),  # the latched one
@@ -116,6 +117,7 @@ def fill_record(
     record["progress"] = math.nan if progress is None else progress
     record["state"] = controller.skills.state_names.index(machine.state)
     record["events"] = given.events
+    record["skill"] = controller.skills.state_names.index(given.skill) if given.skill else -1
     record["navigating"] = navigating
     record["problem"] = state.problem.encode() if state.problem else b""
     record["fault"] = controller.fault.text.encode() if controller.fault else b""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from os import PathLike
 
 from rlrun.errors import bad_input
+from rlrun.robots import STARTS
 
 StrPath = str | PathLike[str]
 STATE_TIMEOUTS = (0.01, 0.5)  # the least and the most, s
@@ -20,8 +21,12 @@ class Sim:
     seed: int = 0  # decides the starting heading
     scene: StrPath | None = None  # your own MJCF of the robot and its world
     video: StrPath | None = None  # a new .mp4 or .gif
+    start: str | None = None  # of STARTS. Default: lying, if a policy can get the robot up
 
     def __post_init__(self) -> None:
+        if self.start not in (None, *STARTS):
+            found, expected = repr(self.start), ", ".join(STARTS)
+            raise bad_input("rlrun", "start", found=found, expected=expected, fix="correct it")
         if not (hasattr(self.seed, "__index__") and self.seed >= 0):
             found, expected = repr(self.seed), "a whole number from 0"
             raise bad_input("rlrun", "seed", found=found, expected=expected, fix="correct it")

@@ -1,136 +1,66 @@
-"""A run's policies: those that the user names, directly or in a table, or else the bundled ones."""
+"""A run's policies, loaded and checked."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from os import PathLike
-from pathlib import Path
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from rlrun.errors import bad_input
+from rlrun.exports import trackers
 from rlrun.exports.formats import read_export
-from rlrun.exports.raw import describe
+from rlrun.exports.raw import RawSettings
 from rlrun.exports.resolve import Export, build_spec
-from rlrun.files import read_yaml
-from rlrun.fsm.skills import LOCOMOTION, Skills
+from rlrun.fsm.skills import GET_DOWN, GET_UP, STREAM, Skills
 from rlrun.robots import g1
 from rlrun.robots.robot import Robot, load_robot
-from rlrun.session.backends import StrPath
-
-TABLE_VERSION = 1
-Entry = StrPath | Mapping[str, Any]  # a path, or {"path": PATH, "set": {KEY: VALUE}}
-_SHAPE = "`locomotion: ENTRY` and `skills: {NAME: ENTRY}`, an ENTRY being PATH or {path:, ...}"
-
-
-class _Model(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
-
-class _Entry(_Model):
-    path: Path
-    set: dict[str, Any] | None = None
-    waive: Any = None  # as in a config.yaml, whose own it replaces
-
-
-_Short = Annotated[_Entry, BeforeValidator(lambda v: v if isinstance(v, Mapping) else {"path": v})]
-
-
-class _Table(_Model):
-    format_version: Any = TABLE_VERSION
-    locomotion: _Short | None = None
-    skills: dict[str, _Short] | None = None
-
-
-@dataclass
-class Choice:
-    """One policy of a run, before it is loaded."""
-
-    path: Path
-    name: str | None = None  # default: the export's own
-    overrides: dict[str, Any] = field(default_factory=dict)
-    named: bool = True  # by the user; if not, it is a bundled one or a recording's
-
-
-def choose(
-    robot: Robot,
-    locomotion: Entry | None,
-    skills: Mapping[str, Entry] | Sequence[StrPath] | None,
-    table: StrPath | None,
-) -> list[Choice]:
-    """The walker, and then the skills. The bundled dance comes only if nothing at all is named."""
-    walker = None
-    chosen = None
-    if table is not None:
-        walker, chosen = _read(read_yaml(Path(table)), Path(table), Path(table).parent)
-    listed = isinstance(skills, Sequence) and all(isinstance(p, str | PathLike) for p in skills)
-    if isinstance(skills, str) or not (listed or isinstance(skills, Mapping | None)):
-        found, expected = repr(skills), "a list of paths, or a mapping from names to paths"
-        raise bad_input("Session", "skills", found=found, expected=expected, fix="correct it")
-    named = skills if isinstance(skills, Mapping) else None
-    given = {"skills": named} | ({} if locomotion is None else {LOCOMOTION: locomotion})
-    own_walker, own = _read(given, "Session", Path())
-    if skills is not None:
-        chosen = (chosen or []) + (own if own is not None else [Choice(Path(p)) for p in skills])
-    walker = own_walker or walker
-    if walker is None and chosen is None:
-        chosen = [Choice(robot.starter("dance"), "dance", named=False)]
-    return [walker or Choice(robot.starter("walk"), LOCOMOTION, named=False), *(chosen or [])]
-
-
-def _read(
-    data: Mapping[str, Any], origin: Path | str, folder: Path
-) -> tuple[Choice | None, list[Choice] | None]:
-    """A table's walker and its skills, if it names any. Paths are relative to `folder`."""
-    if str(version := data.get("format_version", TABLE_VERSION)) != str(TABLE_VERSION):
-        found, expected = repr(version), str(TABLE_VERSION)
-        raise bad_input(
-            origin, "format_version", found=found, expected=expected, fix="upgrade rlrun"
-        )
-    if data.get(LOCOMOTION, "") is None:  # else the bundled walker would run in its place
-        fix = "name the walker, or delete the line"
-        raise bad_input(origin, LOCOMOTION, found="no value", expected=_SHAPE, fix=fix)
-    try:
-        table = _Table.model_validate(data)
-    except ValidationError as error:
-        key, found, _ = describe(error.errors()[0])
-        raise bad_input(origin, key, found=found, expected=_SHAPE, fix="correct it") from None
-
-    def choice(name: str, entry: _Entry) -> Choice:
-        waiver = {} if entry.waive is None else {"waive": entry.waive}
-        return Choice(folder / entry.path.expanduser(), name, (entry.set or {}) | waiver)
-
-    walker = choice(LOCOMOTION, table.locomotion) if table.locomotion else None
-    if table.skills is None:
-        return walker, None
-    return walker, [choice(name, entry) for name, entry in table.skills.items()]
+from rlrun.session.choices import Choice
 
 
 class Policies:
-    """The chosen exports, each read once and checked. The first is locomotion."""
+    """The chosen exports and clips, each read once and checked. The first is locomotion."""
 
-    def __init__(self, robot: Robot, choices: list[Choice], overrides: Mapping[str, Any]) -> None:
-        """A key of `overrides` is NAME:KEY, or just KEY for the one policy that the user named."""
+    def __init__(
+        self,
+        robot: Robot,
+        choices: list[Choice],
+        overrides: Mapping[str, Any],
+        fps: float | None = None,
+    ) -> None:
+        """A key of `overrides` is NAME:KEY, or just KEY for the one export that the user named.
+
+        `fps` is the rate of clips that record none.
+        """
         self.robot = robot
         self._choices = choices
-        raws = [read_export(choice.path) for choice in choices]
-        for choice, raw in zip(choices, raws, strict=True):
-            choice.name = choice.name or raw.name
-        for key, value in overrides.items():
-            name, _, setting = key.rpartition(":")
-            meant = [c for c in choices if (c.name == name if name else c.named)]
-            if len(meant) != 1:
-                expected = " or ".join(f"{choice.name}:{setting}=..." for choice in choices)
-                fix = "name the policy"
-                raise bad_input("--set", key, found="no single policy", expected=expected, fix=fix)
-            meant[0].overrides[setting] = value
-        self.exports: list[Export] = [
-            build_spec(replace(raw, name=str(choice.name)).overridden(choice.overrides))
-            for choice, raw in zip(choices, raws, strict=True)
+        clips = [trackers.is_clip(c.path) and c.role in (None, GET_UP, GET_DOWN) for c in choices]
+        raws = [
+            None if clip else read_export(c.path) for c, clip in zip(choices, clips, strict=True)
         ]
+        for choice, raw in zip(choices, raws, strict=True):
+            choice.name = (
+                choice.name or choice.role or (raw.name if raw else trackers.clip_name(choice.path))
+            )
+        _assign(overrides, choices, raws)
+        tracker = None
+        for choice, raw in zip(choices, raws, strict=True):
+            if raw and choice.role == STREAM:
+                tracker = trackers.without_clip(raw.overridden(choice.overrides))
+                trackers.check_tracker(tracker)
+        self.exports: list[Export] = []
+        for choice, raw in zip(choices, raws, strict=True):
+            raw = (raw or trackers.with_clip(tracker, choice.path, fps)).overridden(
+                choice.overrides
+            )
+            raw = tracker if tracker and choice.role == STREAM else trackers.as_played(raw)
+            spec = build_spec(replace(raw, name=str(choice.name)))
+            if choice.role == GET_UP and not (spec.motion or spec.settings.get_up_from):
+                from rlrun.validation.floor import with_tried_postures
+
+                spec = with_tried_postures(spec, robot, self.exports[0])
+            self.exports.append(spec)
 
     def skills(self, locked: Sequence[str] = ()) -> Skills:
         """A new table of them. With the waist `locked`, the bundled ones are the reduced G1's."""
@@ -139,14 +69,22 @@ class Policies:
             if locked and not choice.named:
                 reduced = replace(choice, path=load_robot(g1.REDUCED).starter(choice.path.name))
                 (exports[place],) = Policies(self.robot, [reduced], {}).exports
-        return Skills(self.robot, exports[0], exports[1:])
+        pairs = list(zip(self._choices, exports, strict=True))[1:]
+        skills = [spec for choice, spec in pairs if not choice.role]
+        others = {choice.role: spec for choice, spec in pairs}
+        return Skills(self.robot, exports[0], skills, *map(others.get, (STREAM, GET_UP, GET_DOWN)))
 
     def notes(self) -> Iterator[str]:
         """What the user should be told about the files, a sentence each."""
         robot = self.robot
         walker = self.exports[0]
+        told: set[str] = set()  # a tracker's own notes come with each of its clips
         for spec in self.exports:
-            yield from (f"{spec.name}: {note}" for note in spec.draft.notes)
+            notes = [note for note in spec.draft.notes if not (spec.any_motion and note in told)]
+            yield from (f"{spec.name}: {note}" for note in notes)
+            told.update(notes)
+            if spec.any_motion and spec.settings.motion_stands:
+                continue
             if absent := [name for name in spec.joints if name not in robot.joint_names]:
                 yield (
                     f"{spec.name}: {len(absent)} of its joints are not on {robot.name}. "
@@ -161,6 +99,23 @@ class Policies:
                     f"{spec.name}: its encoder bias differs from the walker's at {other[0]} "
                     f"({ours[other[0]]:g} rad, not {theirs[other[0]]:g}), on one robot"
                 )
+
+
+def _assign(
+    overrides: Mapping[str, Any], choices: list[Choice], raws: list[RawSettings | None]
+) -> None:
+    """Give each override to its choice. A preset goes to every network that it was offered for."""
+    pairs = list(zip(choices, raws, strict=True))
+    for key, value in overrides.items():
+        name, _, setting = key.rpartition(":")
+        meant = [c for c, raw in pairs if (c.name == name if name else c.named and raw)]
+        offered = [c for c, raw in pairs if key == "preset" and raw and raw.preset == value]
+        if len(meant) != 1 and not offered:
+            expected = " or ".join(f"{choice.name}:{setting}=..." for choice in choices[:10])
+            fix = "name the policy"
+            raise bad_input("--set", key, found="no single policy", expected=expected, fix=fix)
+        for choice in offered or meant:
+            choice.overrides[setting] = value
 
 
 def _biases(spec: Export) -> dict[str, float]:

@@ -9,14 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.errors import InputError, Refused, bad_input
+from rlrun.fsm.skills import GET_UP
 from rlrun.outputs import check_new
+from rlrun.policy.commands import checked_values
+from rlrun.policy.policy import QUAT_TOLERANCE
 from rlrun.robots import g1
+from rlrun.robots.postures import LYING
 from rlrun.robots.robot import load_robot
 from rlrun.robots.state import RobotState
 from rlrun.session.backends import Outcome, Real, Sim, StrPath
+from rlrun.session.choices import ROLES, Entry, choose
 from rlrun.session.config import RunConfig
 from rlrun.session.drivers import LOG, Driver, SimDriver
-from rlrun.session.policies import Entry, Policies, choose
+from rlrun.session.policies import Policies
 
 _REQUEST_POLL_S = 0.02
 _VIEWERS = (None, "window", "web")
@@ -37,7 +42,10 @@ class Session:
         skills: Mapping[str, Entry] | Sequence[StrPath] | None = None,
         table: StrPath | None = None,
         overrides: Mapping[str, Any] | None = None,
-        tracker: None = None,
+        tracker: Entry | None = None,
+        get_up: Entry | None = None,
+        get_down: Entry | None = None,
+        fps: float | None = None,
         profile: None = None,
         record: StrPath | None = None,
         max_speed: float = math.inf,
@@ -49,7 +57,8 @@ class Session:
         """Each keyword is the command line's option of that name, and `table` is its --skills.
 
         `backend` defaults to `Sim()`. `locomotion` is a path, or {"path": ..., "set": {...}}, and
-        `skills` maps names to such entries, or lists paths. `overrides` are as --set gives them.
+        so are `tracker`, `get_up` and `get_down`. `skills` maps names to such entries, or lists
+        paths. A clip among them is played by the tracker. `overrides` are as --set gives them.
         `max_speed` is in m/s. `ros` is the Python that has ROS, or "" for that of `ros2`.
         """
         backend = Sim() if backend is None else backend
@@ -60,7 +69,7 @@ class Session:
             ("port", port, isinstance(port, int) and 0 <= port < 65536, "0 to 65535"),
             ("ros", ros, isinstance(ros, str | None), 'None, "" or the path of a Python'),
             ("overrides", overrides, isinstance(overrides, Mapping | None), "a mapping"),
-            ("tracker", tracker, tracker is None, "None: general trackers are not supported yet"),
+            ("fps", fps, fps is None or (_is_number(fps) and 0 < fps < math.inf), "above 0"),
             ("profile", profile, profile is None, "None: robot profiles are not supported yet"),
         ):
             if not valid:
@@ -70,8 +79,13 @@ class Session:
         recording = None if record is None else Path(record)
         check_new(recording, "--record")
         loaded = load_robot(robot)
-        policies = Policies(loaded, choose(loaded, locomotion, skills, table), overrides or {})
+        entries = dict(zip(ROLES, (locomotion, tracker, get_up, get_down), strict=True))
+        policies = Policies(loaded, choose(loaded, entries, skills, table), overrides or {}, fps)
         self._skills = policies.skills()
+        lies = isinstance(backend, Sim) and backend.start in LYING
+        if lies and GET_UP not in self._skills.by_name:
+            found, expected = "a lying start", "a policy or a clip that gets the robot up"
+            raise bad_input("rlrun", "--start", found=found, expected=expected, fix="add --get-up")
         self._config = RunConfig(
             policies, backend, recording, max_speed, viewer, port, ros, ros_args
         )
@@ -121,6 +135,7 @@ class Session:
     def request(self, name: str) -> None:
         """Ask for a state, or "stop", and return once it has begun; for "get_up", once it is done.
 
+        "next" and "previous" choose the skill that "play" starts.
         Raises Refused with the reason. On the robot, the first policy after the ramp and the ramp
         down wait until a person confirms them.
         """
@@ -145,6 +160,20 @@ class Session:
         policy does not take.
         """
         self._running().call("command", commands)
+
+    def stream(self, root_pos: Any, root_quat: Any, joint_angles: Any) -> None:
+        """Give the tracker its next frame, in the state "stream", at any rate.
+
+        They are the pelvis's position in m, with the floor at z = 0; its orientation as wxyz; and
+        the robot's joints in rad. Raises InputError for a frame that is not such numbers.
+        """
+        position = checked_values("root_pos", root_pos, 3)
+        quat = checked_values("root_quat", root_quat, 4)
+        angles = checked_values("joint_angles", joint_angles, self.robot.joints)
+        if abs(math.hypot(*quat) - 1) > QUAT_TOLERANCE:
+            found, expected = f"a length of {math.hypot(*quat):.3g}", "a unit quaternion, wxyz"
+            raise bad_input("stream", "root_quat", found=found, expected=expected, fix="correct it")
+        self._running().call("stream", (*position, *quat, *angles))
 
     def wait(self, seconds: float) -> None:
         """Let this much of the robot's time pass."""

@@ -16,6 +16,7 @@ from rlrun.interfaces.keys import Keys, bindings
 from rlrun.interfaces.viewer.process import RenderFrame
 from rlrun.interfaces.viewer.video import Video
 from rlrun.interfaces.viewer.window import Window, has_display
+from rlrun.robots.postures import LYING
 from rlrun.runtime.controller import Controller, TickInput
 from rlrun.runtime.mux import CommandMux, OperatorInput
 from rlrun.runtime.operator_io import OperatorIO, Screen
@@ -53,7 +54,7 @@ class Simulation:
         with ExitStack() as stack:
             self.io = stack.enter_context(closing(OperatorIO(skills, screen)))
             scene = load_scene(skills.robot, Path(sim.scene) if sim.scene else None)
-            self.simulator = Simulator(scene, sim.seed)
+            self.simulator = Simulator(scene, sim.seed, lying=_lying(sim, skills))
             self._lockstep = Lockstep(self.simulator, self.controller)
             self._video = Video(scene, Path(sim.video)) if sim.video else None
             if self._video:
@@ -181,6 +182,14 @@ class Simulation:
         self.running = False
         with self._cleanup:
             self._hand_over([])
+
+
+def _lying(sim: Sim, skills: Skills) -> str | None:
+    """What the robot lies on at the start, unless it hangs."""
+    get_up = skills.by_name.get(GET_UP)
+    if sim.start is None:
+        return get_up.postures[0] if get_up else None
+    return sim.start if sim.start in LYING else None
 
 
 class _Viewer:

@@ -19,7 +19,6 @@ import numpy as np
 from rlrun.child import Child
 from rlrun.errors import InputError, Refused
 from rlrun.fsm.events import NO_EVENTS, Event
-from rlrun.fsm.machine import RAMP_S
 from rlrun.fsm.skills import GET_DOWN, PASSIVE
 from rlrun.interfaces.program import Status
 from rlrun.interfaces.terminal import Keyboard
@@ -29,6 +28,7 @@ from rlrun.session.config import RunConfig
 from rlrun.session.drivers import LOG, LogScreen
 
 CALL_EVERY_S = 0.02  # while the program waits
+GET_DOWN_S = 20.0  # for which leaving the block waits for a get_down that is under way
 _ANSWERS = Event.CONFIRM | Event.STOP
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1"}
 
@@ -119,7 +119,7 @@ class RealDriver:
         """End the run if the robot is limp, and else leave it standing under its operator."""
         self._release_terminal()
         try:
-            end = time.monotonic() + 2 * RAMP_S
+            end = time.monotonic() + GET_DOWN_S
             while self.call().state == GET_DOWN and time.monotonic() < end:
                 time.sleep(CALL_EVERY_S)
             reply = self._exchange("leave")

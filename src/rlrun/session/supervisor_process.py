@@ -93,7 +93,7 @@ class ProgramLink:
     def _call(self, program: Program, method: str, arguments: tuple[Any, ...], now: float) -> Any:
         assert self.run
         program.keep_alive()
-        if method in ("request", "command"):
+        if method in ("request", "command", "stream"):
             getattr(program, method)(*arguments)
         elif method == "reading":
             record: Any = self.run.io.latest

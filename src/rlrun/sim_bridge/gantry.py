@@ -41,6 +41,7 @@ class Gantry:
         self.clearance: float | None = RELEASED  # the soles' height that it keeps
         self.lift = 0.0  # raised by hand: it then carries in every state, m
         self.carrying = False
+        self.away = False  # the robot gets up from the floor or lies down on it, with no gantry
 
     @property
     def pose(self) -> Array | None:

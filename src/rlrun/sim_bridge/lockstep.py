@@ -30,7 +30,11 @@ class Lockstep:
             return _NOTHING
         notices = controller.take_notices()
         if any(notice.kind is Kind.ENTERED for notice in notices):
-            self.simulator.gantry.clearance = _CLEARANCE.get(controller.machine.state, RELEASED)
+            machine = controller.machine
+            gantry = self.simulator.gantry
+            if machine.state in (GET_UP, GET_DOWN):
+                gantry.away = bool(machine.skill or machine.preparing)
+            gantry.clearance = RELEASED if gantry.away else _CLEARANCE.get(machine.state, RELEASED)
         return notices
 
     def fall(self) -> str | None:
@@ -44,7 +48,7 @@ class Lockstep:
 def _lowest_intended(skill: Skill) -> float:
     motion = skill.spec.motion
     if not motion:
-        return g1.FALLEN_HEIGHT
+        return 0.0 if skill.on_floor else g1.FALLEN_HEIGHT
     rows = round(FLOOR_WORK_S / skill.spec.period)
     nearby = motion.root_pos[max(skill.row - rows, 0) : skill.row + rows, 2]
     return float(nearby.min()) - FLOOR_WORK_MARGIN

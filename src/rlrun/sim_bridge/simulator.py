@@ -11,18 +11,32 @@ import numpy as np
 
 from rlrun.errors import bad_input
 from rlrun.robots import rotations
+from rlrun.robots.postures import LYING
+from rlrun.robots.robot import named
 from rlrun.robots.state import Array, JointCommand, RobotState
 from rlrun.sim_bridge.disturbances import Disturbances, SensorErrors
-from rlrun.sim_bridge.gantry import HANGING, Gantry
+from rlrun.sim_bridge.gantry import HANGING, RELEASED, Gantry
 from rlrun.sim_bridge.scene import ACCELEROMETER, PHYSICS_STEPS_PER_TICK, Scene
 
 _IDEAL = Disturbances()
+_ON_A_SIDE = {"hip_pitch": -0.7, "knee": 1.2, "shoulder_pitch": -0.9, "shoulder_roll": 0.0}  # rad
+_LIMB_SPREAD = 0.12  # rad
+_DROP_HEIGHT = 0.22  # of the pelvis, m
+_SETTLING_S = 1.5
 
 
 class Simulator:
     """The seed decides the heading and the sensor errors; the same seed gives the same run."""
 
-    def __init__(self, scene: Scene, seed: int = 0, disturbances: Disturbances = _IDEAL) -> None:
+    def __init__(
+        self,
+        scene: Scene,
+        seed: int = 0,
+        disturbances: Disturbances = _IDEAL,
+        lying: str | None = None,
+    ) -> None:
+        """`lying` is a key of postures.LYING, for a robot that starts on the floor."""
+        self._lying = lying
         self.scene = scene
         self._seed = seed
         self._disturbances = disturbances
@@ -53,7 +67,10 @@ class Simulator:
     def reset(
         self, pose: Array | None = None, heading: float | None = None, clearance: float = HANGING
     ) -> None:
-        """Hang the robot upright, limp or in `pose`, its soles `clearance` over the ground."""
+        """Hang the robot upright, limp or in `pose`, its soles `clearance` over the ground.
+
+        One that starts on the floor is laid there instead.
+        """
         scene = self.scene
         model = self.model
         data = self.data
@@ -76,6 +93,26 @@ class Simulator:
         self._steps = 0
         self._written = b""
         self._apply(JointCommand(scene.robot.joints).values)
+        if self._lying:
+            self._lay_down(self._lying, rng)
+
+    def _lay_down(self, side: str, rng: np.random.Generator) -> None:
+        """Let the limp robot settle on the floor. The seed varies how its limbs lie."""
+        robot = self.scene.robot
+        pose = self._limp_pose()
+        if side in ("left", "right"):  # or it would roll over
+            for part, angle in _ON_A_SIDE.items():
+                pose[named(robot.joint_names, part)] = angle
+        if self._seed:
+            pose += rng.uniform(-_LIMB_SPREAD, _LIMB_SPREAD, robot.joints)
+        self.root_pos[2] += _DROP_HEIGHT - self.height
+        x, y, _ = LYING[side]
+        tipped = rotations.about(rotations.Y if x else rotations.X, (y - x) * math.pi / 2)
+        self.root_quat[:] = rotations.multiply(self.root_quat, tipped)
+        self._qpos[self.scene.joint_qpos] = pose.clip(robot.lower_limits, robot.upper_limits)
+        self.gantry.away = True
+        self.gantry.clearance = RELEASED
+        mujoco.mj_step(self.model, self.data, round(_SETTLING_S / self.model.opt.timestep))
 
     def _stand_over_ground(self, clearance: float) -> None:
         """Look down from ever higher, since the model's own start may be inside raised terrain."""

@@ -37,7 +37,7 @@ def joint_table(policy: PolicyUnderTest, traces: Sequence[Trace]) -> dict[str, d
         for name in ("q", "dq", "demand", "commanded_velocity")
     )
     torque = demand.clip(-robot.torque_limits, robot.torque_limits)
-    standing = ~command.any(1) if spec.duration == np.inf else rms(dq, 1) < AT_REST
+    standing = ~command.any(1) if policy.walks else rms(dq, 1) < AT_REST
     names = [spec.joints[joint] for joint in spec.driven]
     rates = np.concatenate([clipped(policy, trace) for trace in traces]).mean(0)
     clip_rates = dict(zip(names, rates, strict=True))

@@ -13,6 +13,7 @@ NAN = "nan"  # the one rule that cannot be waived
 RUN_RULES = (
     *("fall", "get_up", "walker", "hand_back", "estimate", "chatter", "saturation"),
     *("tracking", "joint_offset", "lean", "speed", "drift", "off_axis", "joint_stop"),
+    "height",
 )
 # The files disagree with each other or with the network. These fail. Each rule maps to the kind of
 # mistake that most often breaks it.

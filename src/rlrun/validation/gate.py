@@ -17,7 +17,8 @@ from pydantic import BaseModel
 
 from rlrun.errors import Refused
 from rlrun.exports.raw import OVERRIDDEN
-from rlrun.exports.resolve import Export
+from rlrun.exports.resolve import Export, build_spec
+from rlrun.exports.trackers import tries_tracker, with_trial_clip
 from rlrun.exports.write import native_files
 from rlrun.files import cache_dir
 from rlrun.fsm.skills import Skills
@@ -55,7 +56,9 @@ def require_pass(skills: Skills, say: Callable[[str], None], locked: tuple[str, 
     scene = cached_scene(skills.robot, None, locked)
     walker = skills.locomotion.spec
     for skill in skills.all:
-        policy = PolicyUnderTest(skill.spec, scene, None if skill is skills.locomotion else walker)
+        spec = build_spec(with_trial_clip(skill.spec.draft)) if skill.stream else skill.spec
+        role = skill.name if skill.on_floor else None
+        policy = PolicyUnderTest(spec, scene, None if skill is skills.locomotion else walker, role)
         key = _pass_key(policy)
         record = _read_record(key) if key else None
         if record is None:
@@ -88,7 +91,7 @@ def _pass_key(policy: PolicyUnderTest) -> list[object] | None:
     specs = [spec for spec in (policy.spec, policy.walker) if spec]
     if not all(term.definition.built_in for spec in specs for term in spec.terms):
         return None
-    robot = [policy.robot.name, policy.scene.locked]
+    robot = [policy.robot.name, policy.scene.locked, policy.role, tries_tracker(policy.spec)]
     # The same value may contradict the metadata in a file, and only be unusual as an override.
     standing = [[found.rule for found in metadata_findings(spec)] for spec in specs]
     return ["pass", [file_hashes(spec) for spec in specs], standing, robot, _code_hash()]
@@ -117,11 +120,18 @@ def _read_record(key: list[object]) -> _PassRecord | None:
 
 def _refusal(name: str, verdict: Verdict) -> Refused:
     policy = verdict.policy
-    words = ["rlrun", "validate", policy.spec.draft.file, "--robot", policy.robot.name]
+    spec = policy.spec
+    words: list[object] = ["rlrun", "validate", spec.draft.file, "--robot", policy.robot.name]
+    if spec.motion and spec.settings.motion_stands and not tries_tracker(spec):
+        words[2:3] = spec.draft.locate("motion_file"), "--tracker", spec.draft.file
+        words += [] if spec.motion.file_fps else ["--fps", f"{spec.motion.fps:g}"]
+    elif policy.role:
+        words += ["--role", policy.role]
     if policy.walker and policy.walker.draft.file != bundled_walker(policy.robot).draft.file:
         words += ["--locomotion", policy.walker.draft.file]
     command = shlex.join(map(str, words))
-    if any(file == OVERRIDDEN for file, _ in policy.spec.draft.sources.values()):
+    given = (key for key, (file, _) in spec.draft.sources.items() if file == OVERRIDDEN)
+    if any(key in spec.draft.values for key in given):
         command += " --set ..."
     broken = "".join(f"\n  {found.rule}: {found.text}" for found in verdict.broken)
     fix = f"`{command}` looks for the cause"

@@ -33,7 +33,7 @@ _SIDES = {"forward": (1, 0), "backward": (-1, 0), "left": (0, 1), "right": (0, -
 
 def measure_margins(policy: PolicyUnderTest, validator: Validator) -> dict[str, Any]:
     """The limit of each disturbance, by bisection with one run a level and all else nominal."""
-    nominal = replace(validator.trials()[0], full_stick=())
+    nominal = replace(validator.trials(policy)[0], full_stick=(), sweep=None)
     duration = policy.spec.duration
     base = replace(nominal, until=LONGEST_S) if LONGEST_S < duration < math.inf else nominal
     when = round(min(PUSH_AT_S, 0.4 * duration), 2)
@@ -48,7 +48,7 @@ def measure_margins(policy: PolicyUnderTest, validator: Validator) -> dict[str, 
     for name, (unit, levels) in LEVELS.items():
         jobs[name] = partial(_bisect, policy, partial(disturbed, name), levels, unit)
     moments = []
-    if duration < math.inf:
+    if duration < math.inf and not policy.role:  # which cannot be aborted
         step = max(0.2, round(duration / MAX_ABORTS, 1))
         moments = np.arange(step, duration - 0.05, step).round(1).tolist()
         for job in range(_ABORT_JOBS):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from rlrun.policy.commands import HEIGHT
 from rlrun.robots import rotations
 from rlrun.robots.robot import Robot
-from rlrun.robots.state import Array
-from rlrun.validation.trace import SAMPLE_S, Trace
+from rlrun.robots.state import STILL, Array
+from rlrun.validation.sweep import sweep
+from rlrun.validation.trace import SAMPLE_S, Trace, samples_in
 from rlrun.validation.trials import PolicyUnderTest, Trial
 
 _CATCH_UP_S = 0.5  # left out of a tracker's error, while it reaches the motion's first pose
@@ -57,6 +60,7 @@ class Measures:
     at_stop: Array  # each joint's share of steps at the end of its range
     tracking: Tracking | None
     segments: list[Segment]
+    heights: list[tuple[float, float]]  # changes that were asked for and reached, m
 
     @property
     def error(self) -> float | None:
@@ -131,7 +135,7 @@ def measure(policy: PolicyUnderTest, trial: Trial, trace: Trace) -> Measures | N
     q = trace.q[trace.active]
     if len(q) < 5 or not np.abs(trace.dq[trace.active]).max() < 1e6:
         return None
-    walks = policy.spec.duration == np.inf
+    walks = policy.walks
     rows = round(sum(seconds for seconds, _ in trial.schedule) / SAMPLE_S) if walks else None
     return Measures(
         chatter=float(np.median(rms(jerks(trace)[:rows], 1))),
@@ -139,7 +143,19 @@ def measure(policy: PolicyUnderTest, trial: Trial, trace: Trace) -> Measures | N
         at_stop=at_stop(policy.robot, q[:rows]).mean(0),
         tracking=_tracking(policy, trace) if policy.spec.motion else None,
         segments=_segments(policy, trial, trace) if walks else [],
+        heights=list(_heights(policy, trial, trace)) if walks and trial.sweep == STILL else [],
     )
+
+
+def _heights(policy: PolicyUnderTest, trial: Trial, trace: Trace) -> Iterator[tuple[float, float]]:
+    """How far the height was asked to change at each end of its range, and how far it did, m."""
+    heights = trace.root_pos[trace.active, 2]
+    end = start = sum(samples_in(seconds) for seconds, _ in policy.commands(trial))
+    for stage in sweep(policy.spec):
+        end += samples_in(stage.seconds)
+        if HEIGHT in stage.commands and end <= len(heights):
+            asked = stage.commands[HEIGHT][0] - policy.spec.named_commands[HEIGHT].default[0]
+            yield asked, float(heights[end - 1] - heights[start - 1])
 
 
 def _tracking(policy: PolicyUnderTest, trace: Trace) -> Tracking:
@@ -158,10 +174,10 @@ def _tracking(policy: PolicyUnderTest, trace: Trace) -> Tracking:
 
 def _segments(policy: PolicyUnderTest, trial: Trial, trace: Trace) -> list[Segment]:
     schedule = policy.commands(trial)
-    edges = np.cumsum([round(seconds / SAMPLE_S) for seconds, _ in schedule[:-1]], dtype=int)
+    edges = np.cumsum([round(seconds / SAMPLE_S) for seconds, _ in schedule], dtype=int)
     settle = round(1 / SAMPLE_S)
     segments = []
-    for place, actual in enumerate(np.split(velocities(trace), edges)):
+    for place, actual in enumerate(np.split(velocities(trace), edges)[:-1]):
         if len(actual):
             command = np.array(schedule[place][1], float)
             reached = actual[min(settle, len(actual) // 2) :].mean(0)

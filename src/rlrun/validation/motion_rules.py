@@ -9,6 +9,7 @@ import numpy as np
 
 from rlrun.exports.motion import PlayedMotion
 from rlrun.exports.resolve import Export
+from rlrun.fsm.skills import floor_role
 from rlrun.robots import g1, rotations
 from rlrun.robots.kinematics import link_poses
 from rlrun.robots.robot import load_robot, named, short_name
@@ -23,9 +24,10 @@ FLAT_FOOT = 0.3  # rad
 
 def motion_findings(spec: Export) -> Iterator[Finding]:
     """Those on the motion's rate, posture and joints."""
-    if motion := spec.motion:
+    if spec.settings.motion_file and (motion := spec.motion):
         yield from _rate(spec, motion)
-        yield from _posture(motion)
+        if not floor_role(spec):
+            yield from _posture(motion)
         yield from _joints(spec, motion)
 
 

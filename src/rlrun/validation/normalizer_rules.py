@@ -52,7 +52,7 @@ def trained_pose(spec: Export) -> Array | None:
     It is the mean reference less the mean angles from the default. None without those terms.
     """
     terms = dict(trained_terms(spec))
-    if not {"motion_command", "dof_pos"} <= terms.keys():
+    if spec.any_motion or not {"motion_command", "dof_pos"} <= terms.keys():
         return None
     return terms["motion_command"][0][: len(spec.joints)] - terms["dof_pos"][0]
 
@@ -97,7 +97,7 @@ def _term(spec: Export, name: str, mean: Array, std: Array) -> Iterator[Finding]
         uniform_std = np.ptp(spec.settings.command_ranges[0]) / 12**0.5
         if std[0] < 0.4 * uniform_std:  # wider is fine: ranges are often narrowed for the robot
             yield finding("trained_scales", f"varied by {std[0]:.2g}, too little for the vx range")
-    elif name == "motion_command" and spec.motion:
+    elif name == "motion_command" and spec.motion and not spec.any_motion:
         # A part of the file may stand out, though the whole is what was trained on.
         played = list(_motion(spec, spec.motion.command, mean, std))
         whole = _motion(spec, _whole_clip(spec), mean, std) if played else ()

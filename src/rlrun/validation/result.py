@@ -13,11 +13,12 @@ import numpy as np
 
 from rlrun import __version__
 from rlrun.exports.resolve import Export, build_spec
+from rlrun.fsm.skills import GET_UP, postures_of
 from rlrun.robots import rotations
 from rlrun.robots.robot import all_joints
 from rlrun.runtime.guards import Cause
 from rlrun.validation import evidence, rules
-from rlrun.validation.findings import NAN, Finding
+from rlrun.validation.findings import NAN, RUN_RULES, Finding
 from rlrun.validation.gate import file_hashes
 from rlrun.validation.measures import joint_errors, rms, tracked_joints
 from rlrun.validation.rules import Run
@@ -59,9 +60,12 @@ def _verdict(verdict: Verdict) -> Result:
     spec = policy.spec
     model = policy.scene.model
     walker = policy.walker
+    in_runs = any(found.rule in RUN_RULES for found in verdict.broken)
     return {
         "name": spec.name,
         "robot": policy.robot.name,
+        "role": policy.role,
+        "goes_wrong_at_s": rules.moment_of_failure(policy, verdict.runs) if in_runs else None,
         "broken": [_finding(f) | {"waivable": f.rule != NAN} for f in verdict.broken],
         "waived": [_finding(f) | {"reason": spec.settings.waive[f.rule]} for f in verdict.waived],
         "warnings": [_finding(found) for found in verdict.warnings],
@@ -71,6 +75,7 @@ def _verdict(verdict: Verdict) -> Result:
             "notes": spec.draft.notes,
             "duration_s": spec.duration if spec.duration < math.inf else None,
             "motion_fps": spec.motion.fps if spec.motion else None,
+            "get_up_from": postures_of(spec) if policy.role == GET_UP else None,
             "gait_periods_s": gait_periods(spec),
             "task": _task(spec),
             "default_pose": dict(zip(spec.joints, spec.default_pos, strict=True)),
@@ -106,6 +111,7 @@ def _run(policy: PolicyUnderTest, run: Run) -> Result:
     diverged = ending.cause in (Cause.SENSOR, Cause.COMMAND) or not np.isfinite(trace.dq).all()
     result = {
         "seed": run.trial.seed,
+        "start": run.trial.lying or "gantry",
         "heading": rotations.heading(trace.root_quat[0]),
         "disturbances": asdict(run.trial.disturbances),
         "ending": ending.reason,

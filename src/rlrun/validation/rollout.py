@@ -16,6 +16,8 @@ from rlrun.errors import InputError
 from rlrun.fsm.events import NO_EVENTS, Event
 from rlrun.fsm.machine import RAMP_S
 from rlrun.fsm.notices import Kind, Notice
+from rlrun.fsm.skills import GET_UP
+from rlrun.policy.commands import NO_COMMANDS, Commands
 from rlrun.policy.policy import Policy
 from rlrun.robots import rotations
 from rlrun.robots.state import STILL, Array, Velocity
@@ -23,7 +25,8 @@ from rlrun.runtime.controller import Controller, TickInput
 from rlrun.runtime.guards import Cause
 from rlrun.sim_bridge.lockstep import Lockstep
 from rlrun.sim_bridge.simulator import Simulator
-from rlrun.validation.trace import SAMPLE_S, Ending, Phase, Trace, Tracer
+from rlrun.validation.sweep import sweep
+from rlrun.validation.trace import SAMPLE_S, Ending, Phase, Trace, Tracer, samples_in
 from rlrun.validation.trials import PolicyUnderTest, Trial
 
 AFTER_S = 2.5  # for which the walker must hold the robot after a skill
@@ -65,7 +68,7 @@ class _Rollout:
         self.falling_aborts: list[float] = []
         self._policy = policy
         self._trial = trial
-        self._simulator = Simulator(policy.scene, trial.seed, trial.disturbances)
+        self._simulator = Simulator(policy.scene, trial.seed, trial.disturbances, trial.lying)
         self._simulator.true_state = trial.true_state
         self._controller = Controller(policy.skills())
         self._lockstep = Lockstep(self._simulator, self._controller)
@@ -78,32 +81,50 @@ class _Rollout:
         self._ticks = round(SAMPLE_S / policy.robot.dt)
         self._phase = Phase.GET_UP
         self._samples = 0  # in this phase
+        self._told = ""  # the named command that is being tried
         self._notices: dict[Kind, Notice] = {}  # the last of each kind
 
     def play(self) -> Ending:
         """Get up, enter the policy through the walker, play it, and hand back."""
         machine = self._controller.machine
-        walker = self._policy.walker
-        if ending := self._hold(RAMP_S, Event.GET_UP):
+        if ending := self._enter():
             return ending
-        if ending := self._hold(_SETTLE_S if walker else SAMPLE_S, Event.LOCOMOTION):
-            return ending
-        request = Event.SKILL_1 if walker else NO_EVENTS
-        while machine.skill and (request or machine.waiting_for):
-            if ending := self._advance(request):
-                return ending
-            request = NO_EVENTS
         if machine.skill is not self._skill:
-            return self._end("refused", str(self._notices[Kind.REFUSED]))
+            told = self._notices.get(Kind.REFUSED) or self._notices[Kind.LEFT]
+            return self._end("refused", str(told))
         if ending := self._play_policy():
             return ending
+        whole = self._trial.until >= self._policy.spec.duration
+        while self._policy.role and whole and machine.skill is self._skill:
+            if ending := self._advance(NO_EVENTS):
+                return ending
         if left := self._notices.get(Kind.LEFT):
-            return self._end("left", str(left))
-        if walker and self._trial.until >= self._policy.spec.duration:
+            return self._end("fell" if self._policy.role else "left", str(left))
+        if self._policy.walker and whole and machine.skill:
             request = Event.LOCOMOTION if machine.skill is self._skill else NO_EVENTS
             if ending := self._hold(AFTER_S, request):
                 return ending
         return self._end("completed")
+
+    def _enter(self) -> Ending | None:
+        """Ask for each state on the way, until the policy has begun or was refused."""
+        machine = self._controller.machine
+        walker = self._policy.walker
+        role = self._policy.role
+        request = Event.GET_UP
+        if role != GET_UP:
+            if ending := self._hold(RAMP_S, Event.GET_UP):
+                return ending
+            if ending := self._hold(_SETTLE_S if walker else SAMPLE_S, Event.LOCOMOTION):
+                return ending
+            if not (walker and machine.skill):
+                return None
+            request = Event.GET_DOWN if role else Event.SKILL_1
+        while request or machine.waiting_for or machine.preparing:
+            if ending := self._advance(request):
+                return ending
+            request = NO_EVENTS
+        return None
 
     def play_alone(self, pose: Array | None) -> Ending:
         """Play only the policy, from standing in `pose` or in its default pose."""
@@ -118,12 +139,13 @@ class _Rollout:
 
     def _play_policy(self) -> Ending | None:
         trial = self._trial
-        for velocity in _commands(self._policy, trial):
+        for velocity, commands, told in _commands(self._policy, trial):
+            self._told = told
             if self._samples in self._aborts and self._abort_falls():
                 self.falling_aborts.append(self._aborts[self._samples])
             if trial.push and self._samples == round(trial.push[0] / SAMPLE_S):
                 self._push(*trial.push[1:])
-            if ending := self._advance(NO_EVENTS, velocity):
+            if ending := self._advance(NO_EVENTS, velocity, commands):
                 return ending
             if self._controller.machine.skill is not self._skill:
                 break
@@ -145,10 +167,12 @@ class _Rollout:
                 return ending
         return None
 
-    def _advance(self, events: Event, velocity: Velocity = STILL) -> Ending | None:
+    def _advance(
+        self, events: Event, velocity: Velocity = STILL, commands: Commands = NO_COMMANDS
+    ) -> Ending | None:
         """Run one sample's ticks. The sample follows the first, in which the policy acts."""
-        first = TickInput(events, velocity)
-        later = TickInput(NO_EVENTS, velocity)
+        first = TickInput(events, velocity, commands)
+        later = TickInput(NO_EVENTS, velocity, commands)
         for tick in range(self._ticks):
             for notice in self._lockstep.tick(first if tick == 0 else later):
                 self._notices[notice.kind] = notice
@@ -182,7 +206,7 @@ class _Rollout:
     def _end(self, reason: str, text: str = "", cause: Cause | None = None) -> Ending:
         command = self._controller.input.velocity
         told = command if any(command) else None
-        return Ending(reason, text, self._phase, self._samples * SAMPLE_S, cause, told)
+        return Ending(reason, text, self._phase, self._samples * SAMPLE_S, cause, told, self._told)
 
 
 @_no_mujoco_warnings()
@@ -200,10 +224,15 @@ def waiting_pose(policy: PolicyUnderTest) -> Array | None:
     return Policy(policy.walker, policy.robot).hold_command.q if policy.walker else None
 
 
-def _commands(policy: PolicyUnderTest, trial: Trial) -> Iterator[Velocity]:
-    commands = (
-        velocity if any(velocity) else STILL
-        for duration, velocity in policy.commands(trial)
-        for _ in range(math.ceil(duration / SAMPLE_S - 1e-6))
+def _commands(policy: PolicyUnderTest, trial: Trial) -> Iterator[tuple[Velocity, Commands, str]]:
+    """For each sample: the velocity, the named commands, and those in words."""
+    stages = [(s, v if any(v) else STILL, NO_COMMANDS, "") for s, v in policy.commands(trial)]
+    if trial.sweep and policy.walks:
+        velocity = trial.sweep if policy.spec.takes_velocity else STILL
+        stages += [(s.seconds, velocity, s.commands, s.text) for s in sweep(policy.spec)]
+    samples = (
+        (velocity, commands, text)
+        for seconds, velocity, commands, text in stages
+        for _ in range(samples_in(seconds))
     )
-    return islice(commands, round(trial.until / SAMPLE_S) if trial.until < math.inf else None)
+    return islice(samples, round(trial.until / SAMPLE_S) if trial.until < math.inf else None)

@@ -11,14 +11,15 @@ import numpy as np
 from rlrun.robots.robot import named, pick, short_name
 from rlrun.runtime.guards import Cause
 from rlrun.validation.findings import NAN, Finding
-from rlrun.validation.measures import Measures, Segment, Tracking
-from rlrun.validation.trace import Ending, Phase, Trace
+from rlrun.validation.measures import Measures, Segment, Tracking, joint_errors
+from rlrun.validation.trace import SAMPLE_S, Ending, Phase, Trace
 from rlrun.validation.trials import PolicyUnderTest, Trial
 
 MAX_CHATTER = 0.8  # rad/s
 MAX_SATURATED = 0.1  # share of steps
 MAX_AT_STOP = 0.1  # share of steps
 MAX_JOINT_RMS = 0.21  # rad
+MAX_GENERAL_RMS = 0.3  # for a tracker of any clip, rad
 MAX_JOINT_OFFSET = 0.3  # rad
 MAX_LOOSE_OFFSET = 0.42  # for ankles and wrists, which trackers follow loosely, rad
 USUAL_OFFSET = 0.15  # of the other joints, rad
@@ -31,6 +32,8 @@ DRIFT_WARNING = 0.15  # for both of those, m/s
 SMALLEST_COMMAND = 0.15  # a smaller one says nothing of speed
 DEAD_ZONES = (0.45, 0.25, 0.3)  # a walker may ignore commands under these, m/s and rad/s
 DEAF = 0.6  # the share of a moderate command that it reaches, over the share at full stick
+SMALLEST_HEIGHT = 0.05  # a smaller change says nothing, m
+LEAST_HEIGHT = 0.5  # reached / commanded
 AXES = ("vx", "vy", "wz")
 
 
@@ -67,13 +70,56 @@ def describe_ending(policy: PolicyUnderTest, ending: Ending) -> str:
         return "completed"
     walker = f"the walker ({policy.walker.name})" if policy.walker else "get_up"
     when = {
-        Phase.ACTIVE: f"{ending.time:.1f} s in",
+        Phase.ACTIVE: _when(policy, ending.time),
         Phase.AFTER: f"{ending.time:.1f} s after the hand-over back to {walker}",
     }.get(ending.phase, f"in {walker}, before this policy began")
     if ending.command:
         when += ", told ({:g}, {:g}, {:g})".format(*ending.command)
+    if ending.named_command:
+        when += f", with {ending.named_command}"
     verb = "fell" if ending.reason == "fell" else "stopped"
     return f"{verb} {when}: {ending.text}"
+
+
+def _when(policy: PolicyUnderTest, since_entry: float) -> str:
+    """A clip that is led in has a clock of its own."""
+    motion = policy.spec.motion
+    if not (motion and policy.spec.settings.motion_stands):
+        return f"{since_entry:.1f} s in"
+    seconds = _clip_time(policy, since_entry)
+    if since_entry < motion.lead_in:
+        return f"while leading in to the clip at {seconds:.1f} s"
+    if since_entry - motion.lead_in > seconds - policy.spec.settings.motion_start + SAMPLE_S:
+        return f"while leading out of the clip, which ends at {seconds:.1f} s"
+    return f"at {seconds:.1f} s of the clip"
+
+
+def _clip_time(policy: PolicyUnderTest, since_entry: float) -> float:
+    """The nearest moment of the motion's file, s."""
+    motion = policy.spec.motion
+    settings = policy.spec.settings
+    assert motion
+    end = min(settings.motion_end or np.inf, (motion.frames - 1) / motion.fps)
+    return min(max(since_entry - motion.lead_in, 0) + settings.motion_start, end)
+
+
+def moment_of_failure(policy: PolicyUnderTest, runs: Sequence[Run]) -> float | None:
+    """In the motion's file: the first fall, or else the second with the largest error, s."""
+    if not (policy.spec.motion and policy.spec.steps):
+        return None
+    endings = [run.trace.ending for run in runs if not run.trace.ending.completed]
+    times = [
+        e.time if e.phase == Phase.ACTIVE else np.inf for e in endings if e.phase >= Phase.ACTIVE
+    ]
+    if endings:
+        return _clip_time(policy, min(times)) if times else None
+    return _clip_time(policy, _worst_second(policy, runs[0].trace))
+
+
+def _worst_second(policy: PolicyUnderTest, trace: Trace) -> float:
+    """The middle of the second in which the joints are furthest from the motion, since entry."""
+    squares = np.square(joint_errors(policy, trace)).sum(1)
+    return float(np.convolve(squares, np.ones(round(1 / SAMPLE_S)), "same").argmax() * SAMPLE_S)
 
 
 def early_endings(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]:
@@ -85,6 +131,8 @@ def early_endings(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Find
     for rule, failed in by_rule.items():
         first = min((run.trace.ending for run in failed), key=lambda ending: ending.time)
         count = f"{len(failed)} of {len(runs)} runs"
+        if sides := [run.trial.lying for run in failed if run.trial.lying]:
+            count += f", from {' and '.join(dict.fromkeys(sides))}"
         if all(run.trial.disturbances.delay > 0 for run in failed):
             count += ", all with delay and noise"
         yield Finding(rule, f"{count}; the first {describe_ending(policy, first)}")
@@ -96,6 +144,10 @@ def behaviour(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]
     measures = [run.measures for run in completed if run.measures]
     if not measures:
         return
+    if tracked := [m.tracking for m in measures if m.tracking]:
+        yield from _tracking(policy, tracked, completed[0].trace)
+    if policy.role:  # getting up is short and takes all the torque there is
+        return
     by_condition = defaultdict(list)
     for run, measured in zip(completed, measures, strict=True):
         by_condition[run.trial.disturbances].append(measured.chatter)
@@ -105,8 +157,11 @@ def behaviour(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]
     if (share := np.mean([m.saturation for m in measures])) > MAX_SATURATED:
         text = f"a motor is at its torque limit in {share:.0%} of steps"
         yield Finding("saturation", f"{text} (limit {MAX_SATURATED:.0%})")
-    if tracked := [m.tracking for m in measures if m.tracking]:
-        yield from _tracking(policy, tracked)
+    for asked, reached in (change for measured in measures for change in measured.heights):
+        if abs(asked) > SMALLEST_HEIGHT and reached / asked < LEAST_HEIGHT:
+            text = f"told to change its height by {asked:+.2f} m, it does by {reached:+.2f}"
+            yield Finding("height", f"{text} (at least {LEAST_HEIGHT:.0%} is needed)")
+            break
     if segments := mean_segments(measures):
         yield from (found for found in speed_findings(segments) if found.rule == "speed")
         yield from drift_findings(segments, MAX_DRIFT, MAX_OFF_AXIS)
@@ -118,10 +173,11 @@ def behaviour(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]
             yield Finding("joint_stop", text)
 
 
-def _tracking(policy: PolicyUnderTest, tracked: list[Tracking]) -> Iterator[Finding]:
-    if (error := np.mean([t.rms for t in tracked])) > MAX_JOINT_RMS:
-        text = f"the joints miss the motion by {error:.2f} rad RMS (limit {MAX_JOINT_RMS})"
-        yield Finding("tracking", text)
+def _tracking(policy: PolicyUnderTest, tracked: list[Tracking], trace: Trace) -> Iterator[Finding]:
+    limit = MAX_GENERAL_RMS if policy.spec.any_motion else MAX_JOINT_RMS
+    if (error := np.mean([t.rms for t in tracked])) > limit:
+        text = f"the joints miss the motion by {error:.2f} rad RMS (limit {limit})"
+        yield Finding("tracking", f"{text}, most {_when(policy, _worst_second(policy, trace))}")
     names = policy.robot.joint_names
     offsets = np.mean([t.joint_mean for t in tracked], axis=0)
     limits = np.where(named(names, "ankle", "wrist"), MAX_LOOSE_OFFSET, MAX_JOINT_OFFSET)
@@ -139,7 +195,8 @@ def _tracking(policy: PolicyUnderTest, tracked: list[Tracking]) -> Iterator[Find
 def offset_findings(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]:
     """A joint that is off the motion by the same angle throughout suggests a wrong default pose."""
     completed = (run.measures for run in runs if run.measured)
-    if not (tracked := [m.tracking for m in completed if m and m.tracking]):
+    tracked = [m.tracking for m in completed if m and m.tracking]
+    if not tracked or policy.spec.any_motion:  # which bends each clip to what it can do
         return
     spec = policy.spec
     means = np.mean([t.joint_mean for t in tracked], axis=0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from dataclasses import dataclass
 from enum import IntEnum
@@ -15,6 +16,11 @@ from rlrun.sim_bridge.simulator import Simulator
 
 SAMPLE_S = 0.02
 LAST_STEPS = 10
+
+
+def samples_in(seconds: float) -> int:
+    """How many samples cover this time."""
+    return math.ceil(seconds / SAMPLE_S - 1e-6)
 
 
 class Phase(IntEnum):
@@ -36,6 +42,7 @@ class Ending:
     time: float = 0.0  # since that phase began, s
     cause: Cause | None = None  # of a guard's fault
     command: Velocity | None = None  # the velocity that it was told then, unless that was to stand
+    named_command: str = ""  # the one that was being tried, in words
 
     @property
     def completed(self) -> bool:

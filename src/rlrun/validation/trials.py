@@ -11,7 +11,8 @@ from typing import cast
 
 from rlrun.exports.loading import load_spec
 from rlrun.exports.resolve import Export
-from rlrun.fsm.skills import MODEST_RANGES, Skills
+from rlrun.fsm.floor import PATIENCE_S
+from rlrun.fsm.skills import MODEST_RANGES, Skills, floor_role
 from rlrun.policy.commands import velocity_channel
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import STILL, Velocity
@@ -61,6 +62,12 @@ class PolicyUnderTest:
     spec: Export
     scene: Scene
     walker: Export | None  # that it hands over with; None where it is the walker itself
+    role: str | None = None  # GET_UP or GET_DOWN, where it begins or ends on the floor
+
+    @property
+    def walks(self) -> bool:
+        """Whether it goes on for ever, under an operator's commands."""
+        return self.spec.duration == math.inf and not self.role
 
     @property
     def robot(self) -> Robot:
@@ -74,12 +81,14 @@ class PolicyUnderTest:
 
     def skills(self) -> Skills:
         """A new table of the walker and, if the policy is another, that policy."""
+        if self.walker and self.role:
+            return Skills(self.robot, self.walker, [], **{self.role: self.spec})
         return Skills(self.robot, self.walker or self.spec, [self.spec] if self.walker else [])
 
     def commands(self, trial: Trial) -> Schedule:
         """The trial's commands within the policy's ranges. A finite skill is told to stand."""
-        if self.spec.duration < math.inf:
-            return ((self.spec.duration, STILL),)
+        if not self.walks:
+            return ((self.spec.duration if self.spec.steps else PATIENCE_S, STILL),)
         if not self.spec.takes_velocity:
             return tuple((seconds, STILL) for seconds, _ in trial.schedule)
         clamp = velocity_channel(self.spec.command_ranges or MODEST_RANGES).clamp
@@ -95,6 +104,8 @@ class Trial:
     disturbances: Disturbances = Disturbances()  # noqa: RUF009 (frozen)
     schedule: Schedule = NORMAL_SCHEDULE
     full_stick: Schedule = ()  # after that, for a policy that takes a velocity
+    sweep: Velocity | None = None  # under which it then tries the range of each named command
+    lying: str | None = None  # what the robot lies on at the start; None is the gantry
     until: float = math.inf  # the run is cut short this long after entry, s
     push: tuple[float, float, float] | None = None  # when, and then m/s forward and left
     true_state: bool = False  # ground truth stands in for the estimator
@@ -119,9 +130,11 @@ class Environment:
     robot: Robot | None = None
     scene: Path | None = None
     walker: Export | None = None
+    role: str | None = None  # default: what the export's motion shows
 
     def policy_under_test(self, spec: Export) -> PolicyUnderTest:
         """Set an export up. It gets a walker if it has an end, or if a walker is given."""
         robot = self.robot or spec.robot
-        walker = self.walker or (bundled_walker(robot) if spec.duration < math.inf else None)
-        return PolicyUnderTest(spec, cached_scene(robot, self.scene), walker)
+        role = self.role or floor_role(spec)
+        walker = self.walker or (bundled_walker(robot) if role or spec.steps else None)
+        return PolicyUnderTest(spec, cached_scene(robot, self.scene), walker, role)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from rlrun.exports.resolve import Export, build_spec
+from rlrun.exports.trackers import tries_tracker, without_clip
+from rlrun.fsm.skills import GET_UP, postures_of
+from rlrun.robots.state import STILL
 from rlrun.sim_bridge.disturbances import Disturbances
 from rlrun.validation import alternatives, reflections, rules
 from rlrun.validation.findings import UNUSUAL, Finding, check_waivers
@@ -28,7 +31,10 @@ from rlrun.validation.trials import (
 from rlrun.validation.workers import Workers
 
 RUNS = 4
-_SCHEDULES = (NORMAL_SCHEDULE, AXES_SCHEDULE), (FAST_SCHEDULE, CORNERS_SCHEDULE)
+_SCHEDULES = (
+    Trial(0, schedule=NORMAL_SCHEDULE, full_stick=AXES_SCHEDULE, sweep=STILL),
+    Trial(0, schedule=FAST_SCHEDULE, full_stick=CORNERS_SCHEDULE, sweep=(0.4, 0, 0)),
+)
 
 
 @dataclass(frozen=True)
@@ -39,16 +45,21 @@ class Validator:
     seed: int = 0
     true_state: bool = False
 
-    def trials(self) -> list[Trial]:
-        """Nominal trials alternating with stressed ones, each at its own heading."""
+    def trials(self, policy: PolicyUnderTest) -> list[Trial]:
+        """Nominal trials alternating with stressed ones, each at its own heading.
+
+        A policy that gets up has at least one of each from every posture that it is meant for.
+        """
+        postures = postures_of(policy.spec) if policy.role == GET_UP else ()
         return [
-            Trial(
-                1000 * self.seed + n + 1,
-                STRESS if n % 2 else Disturbances(),
-                *_SCHEDULES[n // 2],
+            replace(
+                _SCHEDULES[n // 2 % 2],
+                seed=1000 * self.seed + n + 1,
+                disturbances=STRESS if n % 2 else Disturbances(),
+                lying=postures[n // 2 % len(postures)] if postures else None,
                 true_state=self.true_state,
             )
-            for n in range(RUNS)
+            for n in range(max(RUNS, 2 * len(postures)))
         ]
 
     def judge(self, policy: PolicyUnderTest, label: str = "verdict") -> Verdict:
@@ -57,12 +68,13 @@ class Validator:
         waivers = spec.settings.waive
         check_waivers(waivers, *spec.draft.sources.get("waive", ("", "")))
         policy.skills()  # refuses here, not in a worker, what cannot be run
-        jobs: list[Callable[[], Any]] = [partial(run, policy, trial) for trial in self.trials()]
+        trials = self.trials(policy)
+        jobs: list[Callable[[], Any]] = [partial(run, policy, trial) for trial in trials]
         jobs.append(lambda: [*static_findings(spec), *mirror_findings(spec)])
-        if spec.motion:
+        if spec.motion and not (spec.any_motion or spec.motion.bodies or policy.role):
             jobs += [partial(reflections.error_when_played, policy, w) for w in reflections.WAYS]
         results = self.workers.map(label, lambda job: job(), jobs)
-        runs, (static, *directions) = results[:RUNS], results[RUNS:]
+        runs, (static, *directions) = results[: len(trials)], results[len(trials) :]
 
         unusual = [found for found in static if found.rule in UNUSUAL]
         unusual += rules.offset_findings(policy, runs)
@@ -72,6 +84,8 @@ class Validator:
             (failing if reversal[1] else unusual).append(reversal[0])
         if all(found.rule in waivers for found in failing):
             doubtful = [found for found in unusual if found.rule not in waivers]
+            if policy.role or (spec.any_motion and not tries_tracker(spec)):
+                doubtful = []  # these short runs start upright, and a tracker gets them only once
             worse = alternatives.outdone(policy, doubtful, self.workers) if doubtful else {}
             failing += worse.values()
             unusual = [found for found in unusual if found.text not in worse]
@@ -103,6 +117,8 @@ class Verdict:
     def export(self) -> Export:
         """The policy to write as a folder. Its overrides of the metadata stay deliberate there."""
         spec = self.policy.spec
+        if tries_tracker(spec):
+            spec = build_spec(without_clip(spec.draft))
         if reasons := [found.text for found in self.warnings if found.rule == "override"]:
             waive = {"metadata": "; ".join(reasons)} | spec.settings.waive
             return build_spec(spec.draft.overridden({"waive": waive}))

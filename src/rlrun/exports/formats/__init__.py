@@ -26,7 +26,7 @@ from rlrun.files import File, folders_of, read_yaml
 from rlrun.onnx_file import read_onnx
 from rlrun.policy.network import open_session, port_shapes, widths
 
-# Each has `recognises(path, document)`, `read(path, document, network)` and `description_of(network)`.
+# Each has the functions `recognises`, `read`, and `description_of` a network.
 _FAMILIES: tuple[Any, ...] = (wbc, sonic, io_descriptors, falcon, twist2)
 _SEARCH_DEPTH = 8
 _SEARCH_FOLDERS = 2000

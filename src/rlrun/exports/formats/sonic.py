@@ -20,7 +20,7 @@ CONFIG = "observation_config.yaml"
 _ENCODER = "encoder"
 _JOINTS = load_robot(g1.FULL).isaac_lab_names
 _FRAMES = re.compile(r"(.+?)(?:_(\d{1,3})frame_step(\d{1,2}))?")
-_ROBOT_TERMS = {
+_ROBOT_TERMS: dict[str, dict[str, Any]] = {
     "base_angular_velocity": {"term": "ang_vel"},
     "body_joint_positions": {"term": "dof_pos"},
     "body_joint_velocities": {"term": "dof_vel"},
@@ -40,6 +40,7 @@ _MOTION_TERMS: dict[str, tuple[int, dict[str, Any] | None]] = {
     "vr_3point_local_orn_target": (12, None),
     "smpl_joints": (72, None),
 }
+_entry: dict[str, Any]
 for _suffix, _joints in _PARTS.items():
     for _name, _term in (("positions", "motion_joint_pos"), ("velocities", "motion_joint_vel")):
         _entry = {"term": isaac.TERM_NAMES[_term], "select": _joints if _suffix else None}
@@ -90,11 +91,10 @@ def read(path: Path, document: dict[str, Any], network: Path | None) -> RawSetti
     raw.put("model_name", name.replace("encoder", "decoder"), path)
     raw.put_conventions(**_robot(path), **isaac.GENERAL_TRACKER)
     entries = [_entry_of(raw, term.name, config) for term in config.observations if term.enabled]
-    if encoder := config.encoder:
-        if "token_state" in (term.name for term in config.observations if term.enabled):
-            file = raw.values["model_name"].replace("decoder", "encoder")
-            raw.put("encoders", {_ENCODER: file}, path, "encoder")
-            entries += _encoder_entries(raw, encoder, config)
+    if config.encoder and any(entry["term"] == "encoded" for entry in entries):
+        file = raw.values["model_name"].replace("decoder", "encoder")
+        raw.put("encoders", {_ENCODER: file}, path, "encoder")
+        entries += _encoder_entries(raw, config.encoder, config)
     raw.put("observations", [{k: v for k, v in e.items() if v} for e in entries], path)
     return raw
 

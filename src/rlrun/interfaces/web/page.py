@@ -19,18 +19,26 @@ from rlrun.robots.robot import short_name
 _DRAW_EVERY_S = 0.04
 _PANEL_EVERY = 4  # drawings
 _STALE_S = 1.0
+_SKILL_BUTTONS = 7  # more skills are reached by next, previous and play
 _HOTTEST = 3  # motors listed
 _AXES = ("Forward m/s", "Left m/s", "Turn left rad/s")
 
 
 class Sliders:
-    """One tab's velocity, which lasts as long as the tab."""
+    """One tab's velocity and height, which last as long as the tab."""
 
-    def __init__(self, client: viser.ClientHandle, ranges: list[list[float]]) -> None:
+    def __init__(
+        self, client: viser.ClientHandle, ranges: list[list[float]], height: list[float] | None
+    ) -> None:
+        """`height` is its default, lowest and highest, m."""
         self._sliders = [
             client.gui.add_slider(label, min(low, 0.0), max(high, 0.0), 0.05, 0.0)
             for label, (low, high) in zip(_AXES, ranges, strict=True)
         ]
+        self._height = None
+        if height:
+            self._standing, lowest, highest = height
+            self._height = client.gui.add_slider("Height m", lowest, highest, 0.01, self._standing)
         client.gui.add_button("Stand still", color="gray").on_click(lambda _: self.centre())
 
     @property
@@ -38,8 +46,16 @@ class Sliders:
         """Forward and left in m/s, and the yaw rate in rad/s."""
         return [round(slider.value, 6) for slider in self._sliders]
 
+    @property
+    def height(self) -> float | None:
+        """In m, unless it is the default."""
+        height = self._height.value if self._height else None
+        return height if height and abs(height - self._standing) > 1e-6 else None
+
     def centre(self) -> None:
-        """Set all three to zero."""
+        """Set the velocity to zero, and the height to its default."""
+        if self._height:
+            self._height.value = self._standing  # type: ignore[misc]
         for slider in self._sliders:
             slider.value = 0.0  # type: ignore[misc]
 
@@ -66,7 +82,11 @@ class Page:
         # The controls come before any text, so that the stop button never moves.
         self._add_button("stop", "STOP (go limp)", "red")
         if not self._settings["hardware"]:
-            for name in ("get_up", "locomotion", *self._settings["skills"], "get_down", "reset"):
+            skills = self._settings["skills"]
+            if len(skills) > _SKILL_BUTTONS:
+                skills = ["previous", "next", "play"]
+            stream = ["stream"] if "frame" in self._settings["commands"] else []
+            for name in ("get_up", "locomotion", *skills, *stream, "get_down", "reset"):
                 self._add_button(name, name, "blue")
         self._panel = server.gui.add_html("", order=1e9)
 
@@ -96,8 +116,8 @@ class Page:
         button.on_click(lambda _: self._parent.send(request=name, ticket=0))
 
     def _steer(self, clients: dict[int, viser.ClientHandle]) -> None:
-        ranges = self._settings["ranges"]
-        self._tabs = {n: self._tabs.get(n) or Sliders(tab, ranges) for n, tab in clients.items()}
+        limits = self._settings["ranges"], self._settings["height"]
+        self._tabs = {n: self._tabs.get(n) or Sliders(tab, *limits) for n, tab in clients.items()}
         if (state := self._tick.get("state", "")) != self._state:  # never walk off on entering
             self._state = state
             for sliders in self._tabs.values():
@@ -106,6 +126,8 @@ class Page:
         if wishes or self._steering:  # zero is said once, and then other inputs may steer
             self._parent.send(velocity=wishes[-1] if wishes else (0.0, 0.0, 0.0))
         self._steering = bool(wishes)
+        if heights := [tab.height for tab in self._tabs.values() if tab.height]:
+            self._parent.send(height=heights[-1])
 
     def _report(self) -> str:
         tick = self._tick

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 
 from rlrun.errors import InputError, bad_input
 from rlrun.fsm.events import NO_EVENTS, Event
+from rlrun.fsm.skills import GET_UP
 from rlrun.robots import g1
 from rlrun.robots.robot import load_robot
 from rlrun.robots.unitree import dds
@@ -88,8 +89,11 @@ class Takeover:
     def confirm(self) -> None:
         """Wait for a person to say that the robot may go limp."""
         self.poll()  # an answer counts only after the question
+        where = "hanging in its gantry"
+        if GET_UP in self._config.skills.by_name:
+            where = f"lying on the floor, or {where}"
         self._io.ask(
-            "THE ROBOT WILL GO LIMP when rlrun takes control. Is it hanging in its gantry?\n"
+            f"THE ROBOT WILL GO LIMP when rlrun takes control. Is it {where}?\n"
             "Press Y, or Start on the remote, to go on with these policies; N or Ctrl-C to cancel."
         )
         try:

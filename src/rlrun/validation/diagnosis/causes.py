@@ -14,6 +14,7 @@ import numpy as np
 from rlrun.errors import InputError
 from rlrun.exports.raw import RawSettings
 from rlrun.exports.resolve import build_spec, network_file
+from rlrun.exports.trackers import tries_tracker, with_trial_clip
 from rlrun.validation import rules
 from rlrun.validation.diagnosis.diff import settings_diff
 from rlrun.validation.diagnosis.input_repairs import WIDTH_KINDS, load_repairs
@@ -76,6 +77,10 @@ def diagnose_load(
 def diagnose(verdict: Verdict, environment: Environment, validator: Validator) -> Diagnosis:
     """Why a verdict failed: first the circumstances of the runs, then repairs of the settings."""
     policy = verdict.policy
+    if clip := _clip_cause(verdict, environment, validator):
+        return Diagnosis([clip])
+    if policy.role:  # the search's short runs start upright
+        return Diagnosis([_unverified(found) for found in verdict.broken if found.mistake])
     suspected = any(found.mistake for found in verdict.broken)
     outside = [] if suspected else list(_circumstances(verdict, environment, validator))
     on_truth = None
@@ -102,7 +107,7 @@ def diagnose(verdict: Verdict, environment: Environment, validator: Validator) -
             if found.mistake and found.mistake not in (c.kind for c in (*causes, *suspects)):
                 evident = found in verdict.broken
                 evident |= found.rule in _BEYOND_REPAIR and not search.verdict
-                cause = Cause(found.mistake, f"check against training: {found.text}", False)
+                cause = _unverified(found)
                 if evident:
                     causes.append(cause)
                 elif not (found.overrides or search.verdict):  # overrides have been tried
@@ -111,6 +116,28 @@ def diagnose(verdict: Verdict, environment: Environment, validator: Validator) -
             fix = f"check that {policy.spec.motion.path.name} is the motion that it was trained on"
             suspects.append(Cause("motion_file", fix, verified=False))
     return Diagnosis(causes, suspects, search.verdict, search.tried, on_truth)
+
+
+def _unverified(found: Finding) -> Cause:
+    return Cause(str(found.mistake), f"check against training: {found.text}", verified=False)
+
+
+def _clip_cause(verdict: Verdict, environment: Environment, validator: Validator) -> Cause | None:
+    """A tracker that passes on the bundled dance is sound, so the clip is beyond it."""
+    spec = verdict.policy.spec
+    if not (spec.any_motion and spec.motion and spec.steps) or tries_tracker(spec):
+        return None
+    other = replace(environment, role=None).policy_under_test(
+        build_spec(with_trial_clip(spec.draft))
+    )
+    if not validator.judge(other, "trying the tracker").passed:
+        return None
+    if mistake := next((found for found in verdict.broken if found.mistake), None):
+        return Cause(str(mistake.mistake), f"correct the clip: {mistake.text}", verified=False)
+    moment = rules.moment_of_failure(verdict.policy, verdict.runs)
+    where = "" if moment is None else f" at {moment:.1f} s"
+    fix = f"the tracker passes on the bundled dance, but cannot follow this clip{where}"
+    return Cause("motion_file", f"{fix}: cut that part, slow it or clean it", verified=True)
 
 
 def _falls_only_at_full_stick(verdict: Verdict) -> bool:
@@ -219,7 +246,7 @@ def _hand_over(verdict: Verdict, validator: Validator) -> Iterator[Cause]:
         motion = policy.spec.motion
         pose = motion.angles(policy.robot.joint_names, 0) if motion else None
         runs = []
-        for trial in validator.trials():
+        for trial in validator.trials(policy):
             trace = quick_rollout(policy, trial, pose)
             if not trace.ending.completed:
                 return
