@@ -18,6 +18,8 @@ from rlrun.runtime.motor_flags import MotorFlags
 
 TILT_LIMIT = 1.0  # rad
 REFERENCE_TILT = 0.6  # by which a robot that is tilted further may differ from its motion, rad
+FLIP_TILT = 1.0  # likewise in a flip, rad
+UPSIDE_DOWN = math.cos(2.5)
 REFERENCE_S = 0.5  # by which it may be early or late
 TILT_TICKS = 3
 SPEED_TICKS = 8  # landings and hard pushes exceed the speed limit for less
@@ -85,7 +87,7 @@ class Guards:
         self.unstable = None
         self._check_tilt(quat, math.acos(max(1 - 2 * (x * x + y * y) / norm, -1)), playing)
         if speed_squared > g1.RUNAWAY_SPEED**2 or self._fast_ticks:
-            self._check_speed(state.dq)
+            self._check_speed(state.dq, playing)
         # Temperatures rarely change, and comparing bytes is quicker than looking at them.
         if state.temperature is not None and state.temperature.tobytes() != self._temperatures:
             self._check_heat(state.temperature)
@@ -114,9 +116,10 @@ class Guards:
         if self._tilted_ticks >= TILT_TICKS:
             self.unstable = Fault(Cause.TILT, f"tilt of {tilt:.2f} rad {excess}")
 
-    def _check_speed(self, dq: Array) -> None:
+    def _check_speed(self, dq: Array, playing: Playing) -> None:
         joint = np.abs(dq).argmax()
-        self._fast_ticks = self._fast_ticks + 1 if abs(dq[joint]) > g1.RUNAWAY_SPEED else 0
+        fast = abs(dq[joint]) > g1.RUNAWAY_SPEED and not any(_flips(*each) for each in playing)
+        self._fast_ticks = self._fast_ticks + 1 if fast else 0
         if self._fast_ticks >= SPEED_TICKS:
             speed = f"{dq[joint]:.0f} rad/s (limit {g1.RUNAWAY_SPEED:.0f})"
             self.unstable = Fault(Cause.SPEED, f"{self._names[joint]} speed of {speed}")
@@ -144,6 +147,18 @@ class Guards:
             self._notify(warning(f"{self.low_battery}; get down, and change it"))
 
 
+def _nearby(skill: Skill, row: int) -> Array:
+    """The verticals of its motion's pelvis around this row."""
+    assert skill.reference_up is not None
+    rows = round(REFERENCE_S / skill.spec.period)
+    return skill.reference_up[max(row - rows, 0) : row + rows + 1]
+
+
+def _flips(skill: Skill, row: int) -> bool:
+    """Whether its motion turns upside down about now. To damp in the air is a certain fall."""
+    return skill.reference_up is not None and _nearby(skill, row)[:, 2].min() < UPSIDE_DOWN
+
+
 def _excess_tilt(quat: list[float], tilt: float, skill: Skill, row: int) -> str | None:
     """What this tilt goes beyond, if it is more than the skill allows at that row of its motion."""
     limit = skill.spec.tilt_limit or TILT_LIMIT
@@ -151,9 +166,8 @@ def _excess_tilt(quat: list[float], tilt: float, skill: Skill, row: int) -> str 
         return None
     if (skill.spec.tilt_limit and not skill.on_floor) or skill.reference_up is None:
         return f"(limit {limit:.2f})"
-    rows = round(REFERENCE_S / skill.spec.period)
-    nearby = skill.reference_up[max(row - rows, 0) : row + rows + 1]
+    nearby = _nearby(skill, row)
     away = math.acos(min(max((nearby @ components.up(quat)).max(), -1), 1))
-    if away <= REFERENCE_TILT:
+    if away <= REFERENCE_TILT or (away <= FLIP_TILT and _flips(skill, row)):
         return None
     return f"(limit {limit:.2f}), {away:.2f} rad away from the motion's"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from rlrun.fsm.notices import Kind, Notice
 from rlrun.fsm.skills import GET_DOWN, GET_UP, PASSIVE, Skill
+from rlrun.policy.commands import HEIGHT
 from rlrun.robots import g1
 from rlrun.runtime.controller import Controller, TickInput
 from rlrun.sim_bridge.gantry import HANGING, RELEASED, STANDING
@@ -11,6 +12,7 @@ from rlrun.sim_bridge.simulator import Simulator
 
 FLOOR_WORK_S = 0.5  # by which the robot may be early or late where its motion goes to the floor
 FLOOR_WORK_MARGIN = 0.2  # by which it may then be lower than the motion, m
+SQUAT_MARGIN = 0.1  # by which it may be lower than its commanded height, m
 _CLEARANCE = {PASSIVE: HANGING, GET_DOWN: HANGING, GET_UP: STANDING}
 _NOTHING: list[Notice] = []
 
@@ -47,6 +49,8 @@ class Lockstep:
 
 def _lowest_intended(skill: Skill) -> float:
     motion = skill.spec.motion
+    if skill.commands and HEIGHT in skill.commands.values:
+        return min(skill.commands.values[HEIGHT][0] - SQUAT_MARGIN, g1.FALLEN_HEIGHT)
     if not motion:
         return 0.0 if skill.on_floor else g1.FALLEN_HEIGHT
     rows = round(FLOOR_WORK_S / skill.spec.period)

@@ -123,7 +123,8 @@ def hand_overs(policy: PolicyUnderTest, traces: Sequence[Trace]) -> list[dict[st
     for name, phase in (("entry", Phase.ACTIVE), ("exit", Phase.AFTER)):
         starts = [(t, int(np.searchsorted(t.phase, phase))) for t in traces if phase in t.phase]
         windows = [
-            t.demand[start - 1 : start + round(HAND_OVER_S / SAMPLE_S)] for t, start in starts
+            t.demand[max(start - 1, 0) : start + round(HAND_OVER_S / SAMPLE_S)]
+            for t, start in starts
         ]
         if windows:
             applied = [w.clip(-robot.torque_limits, robot.torque_limits) for w in windows]

@@ -153,8 +153,11 @@ def unusual_term_scales(spec: Export) -> dict[str, Array]:
     return {
         term.name: term.scale
         for term in spec.terms
-        if not any(
-            np.size(usual) in (1, term.width) and np.abs(term.scale - usual).max() < 1e-6
+        if term.name != "named_command"  # which has no usual scale
+        and not any(  # a scale of zero hides a value
+            np.size(usual) in (1, term.width)
+            and term.scale.any()
+            and np.abs(term.scale * (term.scale - usual)).max() < 1e-6
             for usual in TERM_SCALES.get(term.name, [1.0])
         )
     }

@@ -23,6 +23,9 @@ _ARM_REST_RANGES = {  # rad; the right side has to mirror this
 
 def unusual_findings(spec: Export) -> Iterator[Finding]:
     """Those on the pose, the gains, the actions, the observation and the clocks."""
+    draft = spec.draft
+    if draft.preset and not any(map(draft.is_overridden, draft.values.keys() - {"preset"})):
+        return  # they are its producer's own
     yield from _pose(spec)
     yield from _stance(spec)
     yield from _gains(spec)

@@ -19,6 +19,8 @@ from rlrun.robots.robot import all_joints
 
 _GROUP = "actor_obs"
 _ARMS = slice(15, 29)  # in SDK order, as all of its lists are
+# By place in an arm: the shoulder's roll and yaw, rad. Further in, the arm pushes the robot over.
+_INWARDS = {1: 0.3, 2: 1.5}
 _NAMED = {  # by term
     "command_base_height": "height",
     "command_stand": "stepping",
@@ -142,12 +144,12 @@ def _put_commands(raw: RawSettings, config: _Config, terms: list[str], drives_ar
     """The ranges are those of its training config, which the YAML does not repeat."""
     height = config.DESIRED_BASE_HEIGHT
     pose = config.DEFAULT_DOF_ANGLES[_ARMS]
-    arms: dict[str, Any] = {
-        "default": pose,
-        "low": config.motor_pos_lower_limit_list[_ARMS],
-        "high": config.motor_pos_upper_limit_list[_ARMS],
-        "rate": 3.0,
-    }
+    low = config.motor_pos_lower_limit_list[_ARMS]
+    high = config.motor_pos_upper_limit_list[_ARMS]
+    for place, inwards in _INWARDS.items() if len(low) == len(high) == 14 else ():
+        low[place] = max(low[place], -inwards)
+        high[place + 7] = min(high[place + 7], inwards)
+    arms: dict[str, Any] = {"default": pose, "low": low, "high": high, "rate": 3.0}
     if config.residual_upper_body_action or not drives_arms:
         arms |= {"joints": list(all_joints()[_ARMS]), "from_default": not drives_arms}
     commands = {
