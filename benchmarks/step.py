@@ -5,6 +5,7 @@ size, and the public exports if RLRUN_SHARED (default ../shared) has them. Batch
 """
 
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -23,10 +24,10 @@ ROOT = Path(__file__).parents[1]
 STEPS, ROUNDS = 100, 100
 
 
-def usual_network(path):
-    """154-512-256-128-29 with ELU, as the trainers export it."""
+def usual_network(path, inputs=154, outputs=29):
+    """Hidden layers of 512, 256 and 128 with ELU, as the trainers export it."""
     sizes, rng, nodes, weights, value = (
-        (154, 512, 256, 128, 29),
+        (inputs, 512, 256, 128, outputs),
         np.random.default_rng(0),
         [],
         [],
@@ -39,7 +40,8 @@ def usual_network(path):
         nodes.append(helper.make_node("Gemm", inputs, [f"z{layer}"], transB=1))
         nodes.append(helper.make_node("Elu", [f"z{layer}"], [value]))
     obs, action = (
-        helper.make_tensor_value_info(*port) for port in (("obs", 1, [1, 154]), ("z3", 1, [1, 29]))
+        helper.make_tensor_value_info(*port)
+        for port in (("obs", 1, [1, inputs]), ("z3", 1, [1, outputs]))
     )
     graph = helper.make_graph(nodes[:-1], "usual", [obs], [action], weights)
     onnx.save(
@@ -62,15 +64,21 @@ def measure(name, path, overrides):
     feed = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
     policy.step(state)
     feed[next(iter(policy.spec.network.inputs))].flat = policy.observation
+    runs = [(session, feed)]
+    for ports in policy.spec.encoders.values():
+        encoder = onnxruntime.InferenceSession(ports.file.data, options)
+        runs.append((encoder, {n: np.zeros((1, w), np.float32) for n, w in ports.inputs.items()}))
+    commands = {name: np.array(values) for name, values in policy.spec.default_commands.items()}
     times = np.empty((ROUNDS, 2))
     for row in times:  # in turns, so that both meet the same machine
         policy.reset(state)
         start = time.perf_counter()
         for _ in range(STEPS):
-            session.run(None, feed)
+            for session, feed in runs:
+                session.run(None, feed)
         middle = time.perf_counter()
         for _ in range(STEPS):
-            policy.step(state, (0.5, 0.0, 0.0))
+            policy.step(state, (0.5, 0.0, 0.0), **commands)
         row[:] = middle - start, time.perf_counter() - middle
     bare, whole = np.median(times, axis=0) / STEPS * 1e6
     print(f"{name:44}{bare:8.1f}{whole:8.1f}{whole - bare:8.1f}{whole / bare:7.2f}x")
@@ -110,6 +118,28 @@ def cases(scratch):
         from public_exports import NAMES, locate
 
         yield from ((name, *locate(shared, name, scratch)) for name in NAMES)
+        yield from family_cases(shared, scratch)
+
+
+def family_cases(shared, scratch):
+    """Those whose weights are not at hand get the usual hidden layers."""
+    import families
+
+    clip = {"motion_file": families.wbc_clip(shared, "walk_01")}
+    for name in families.ENTRIES:
+        yield (
+            name,
+            families.path(shared, name),
+            families.PRESETS.get(name, {} if name == "falcon" else clip),
+        )
+    yield "gmt", usual_network(scratch / "gmt.onnx", 2154, 23), clip | {"preset": "gmt"}
+    for name in ("Walk", "Balance"):
+        path = usual_network(scratch / f"{name}.onnx", 516, 15)
+    yield "decoupled_wbc", path, {"preset": "decoupled_wbc"}
+    sonic = shared / "families/sonic/gear_sonic_deploy/policy/release/observation_config.yaml"
+    usual_network(scratch / "model_encoder.onnx", 1762, 64)
+    usual_network(scratch / "model_decoder.onnx", 994, 29)
+    yield "sonic", shutil.copy(sonic, scratch), clip
 
 
 if __name__ == "__main__":

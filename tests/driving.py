@@ -53,8 +53,8 @@ class Bench:
     def write(self, command):
         self.command = command
 
-    def tick(self, events=NO_EVENTS, velocity=STILL, commands=NO_COMMANDS):
-        self.controller.tick(self, TickInput(events, velocity, commands))
+    def tick(self, events=NO_EVENTS, velocity=STILL, commands=NO_COMMANDS, skill=None):
+        self.controller.tick(self, TickInput(events, velocity, commands, skill))
         self.notices += self.controller.take_notices()
         return self.command
 

@@ -20,14 +20,14 @@ def by_slot(slots, base):
     return [round(base + slot / 100, 2) for slot in slots]
 
 
-def network(path, inputs, actions, metadata=None, tables=None, recurrent=False):
+def network(path, inputs, actions, metadata=None, tables=None, recurrent=False, seed=0):
     """actions = the inputs, joined, times a matrix; `tables` are looked up by time_step."""
     inputs = inputs if isinstance(inputs, dict) else {"obs": inputs}
 
     def port(name, *shape):
         return helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, *shape])
 
-    weights = np.random.default_rng(0).normal(0, 0.02, (sum(inputs.values()), actions))
+    weights = np.random.default_rng(seed).normal(0, 0.02, (sum(inputs.values()), actions))
     constants = {"w": weights}
     ins, outs = [port(*item) for item in inputs.items()], [port("actions", actions)]
     nodes = [

@@ -1,7 +1,6 @@
 """Each reader against its producer's conventions, worked out here by hand."""
 
 import json
-import shutil
 
 import made_exports as made
 import numpy as np
@@ -378,15 +377,16 @@ def test_an_npz_is_played_a_row_a_step_with_its_stored_speeds(tmp_path):
     assert any("60 fps" in note for note in policy.spec.draft.notes)
 
 
-def test_another_action_mode_is_refused_even_beside_a_config(tmp_path):
+@pytest.mark.parametrize("mode", ["reference_residual", "torque"])
+def test_another_action_mode_is_refused_even_beside_a_config(tmp_path, mode):
     export = made.rl_sar(tmp_path)
     (network,) = export.glob("*.onnx")
     model = onnx.load(network)
-    onnx.helper.set_model_props(model, {"joint_names": "", "action_mode": "reference_residual"})
+    onnx.helper.set_model_props(model, {"joint_names": "", "action_mode": mode})
     onnx.save(model, network)
-    for path in (export, shutil.copy(network, tmp_path / "alone.onnx")):
-        with pytest.raises(rlrun.InputError, match=r"(?s)action_mode.*reference_residual"):
-            rlrun.load_policy(path)
+    named = "action_mode.*torque" if mode == "torque" else "action_relative_to.*not reference"
+    with pytest.raises(rlrun.InputError, match=f"(?s){named}"):
+        rlrun.load_policy(export)
 
 
 def test_holosomas_reference_body_is_followed(shared, tmp_path):
@@ -403,8 +403,8 @@ def test_holosomas_reference_body_is_followed(shared, tmp_path):
 
 def test_what_cannot_be_read_is_called_what_it_is(tmp_path):
     descriptor = {"observations": {"policy": []}, "actions": [], "articulations": {}, "scene": {}}
-    with pytest.raises(rlrun.InputError, match="Isaac Lab IO descriptor"):
-        rlrun.load_policy(made.dump(tmp_path / "IO_descriptors.yaml", descriptor))
+    with pytest.raises(rlrun.InputError, match="yaml: actions"):
+        rlrun.load_policy(made.dump(tmp_path / "run/IO_descriptors.yaml", descriptor))
     with pytest.raises(rlrun.InputError, match="obs 96, actions 29"):
         rlrun.load_policy(made.network(tmp_path / "bare.onnx", 96, 29))
     for start in (b"\x80\x04joblib.numpy_pickle", b"\x78\x9c"):

@@ -21,6 +21,7 @@ ACCEPTED = {
     ("dance", Event.LOCOMOTION): ["locomotion"],
     ("dance", Event.UNATTENDED): ["locomotion"],
     ("locomotion", Event.SKILL_1): ["dance"],
+    ("locomotion", Event.PLAY_SKILL): ["dance"],
     **{(state, Event.STOP): ["passive"] for state in STATES[1:]},
     **{
         (state, event): entered
@@ -33,7 +34,9 @@ ACCEPTED = {
     },
 }
 REQUESTS = [
-    e for e in Event if e.name.startswith(("GET_UP", "LOCO", "SKILL")) or e is Event.GET_DOWN
+    e
+    for e in Event
+    if e.name.startswith(("GET_UP", "LOCO", "SKILL", "PLAY", "STREAM")) or e is Event.GET_DOWN
 ]
 
 
@@ -174,12 +177,18 @@ def test_a_joint_that_did_not_follow_is_named():
     assert bench.machine.state == "get_up" and "left_knee_joint (0.67 rad off)" in bench.said()
 
 
-def test_the_table_holds_seven_skills_with_distinct_names():
+def test_the_table_holds_many_skills_with_distinct_names():
     robot, walk, dance = load_robot("g1_23"), starter("g1_23", "walk"), starter("g1_23", "dance")
     bench = Bench(Skills(robot, walk, [dance] * 7)).reach("locomotion")
     bench.tick(Event.SKILL_7)
     assert bench.machine.state == "dance_7"
-    with pytest.raises(InputError, match="at most 7"):
-        Skills(robot, walk, [dance] * 8)
+    bench = Bench(Skills(robot, walk, [dance] * 9)).reach("locomotion")
+    for event, name in ((Event.PREVIOUS_SKILL, "dance_9"), (Event.PREVIOUS_SKILL, "dance_8")):
+        bench.tick(event)
+        assert f"next to play: {name}" in bench.said()
+    bench.tick(Event.PLAY_SKILL)
+    assert bench.machine.state == "dance_8"
+    with pytest.raises(InputError, match="at most 500"):
+        Skills(robot, walk, [dance] * 501)
     with pytest.raises(InputError, match="pass it as --skill"):
         Skills(robot, dance, [])

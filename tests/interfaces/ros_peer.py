@@ -9,7 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, Vector3
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import Imu, JointState, Joy
-from std_msgs.msg import String
+from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import SetBool, Trigger
 
 PATIENCE = 30
@@ -68,6 +68,11 @@ def repeat(publisher, message, seconds):
 
 def drive(vx, wz, seconds):
     repeat(twists, Twist(linear=Vector3(x=vx), angular=Vector3(z=wz)), seconds)
+
+
+def tell(topic, values, seconds):
+    publisher = node.create_publisher(Float64MultiArray, f"rlrun/{topic}", 1)
+    repeat(publisher, Float64MultiArray(data=values), seconds)
 
 
 def joy(pressed, axes, buttons=21):

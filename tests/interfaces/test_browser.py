@@ -8,9 +8,10 @@ import time
 from subprocess import DEVNULL, PIPE
 from unittest.mock import Mock
 
+import families
 import numpy as np
 import pytest
-from hardware.rig import PATIENCE, RLRUN, Lines, Robot, Run
+from hardware.rig import PATIENCE, RLRUN, Lines, Robot, Run, soon
 from netns import Namespace
 
 from rlrun.recording.reader import Recording
@@ -87,6 +88,34 @@ def test_in_simulation(net, browser, tmp_path):
         assert time.monotonic() < end
         time.sleep(0.2)
         forward = np.concatenate([b.ticks["velocity"][:, 0] for b in Recording(record).batches()])
+    process.send_signal(signal.SIGINT)
+    assert process.wait(PATIENCE) == 0
+
+
+def test_the_height_slider_and_a_library(net, browser, shared, tmp_path):
+    script, record = tmp_path / "script", tmp_path / "run.mcap"
+    script.write_text("get_up\nlocomotion\nwait 300")
+    flags = ["--viewer", "web", "--port", "8082", "--script", script, "--record", record]
+    flags += ["--locomotion", families.path(shared, "falcon"), "--fps", "60"]
+    flags += ["--tracker", families.path(shared, "twist2")]
+    flags += ["--skill", *sorted(shared.glob("motions/g1/M_*.csv"))[:8]]
+    process = net.start([*RLRUN, "--robot", "g1_29", "--sim", "mujoco", *flags], stdout=PIPE)
+    log = Lines(process.stdout)
+    log.until("→ locomotion")
+    page = visit(browser, "http://127.0.0.1:8082")
+    shows(page, "Height m")
+    page.locator("input[type=text]:visible").nth(3).fill("0.6")
+
+    def crouched():
+        *_, batch = Recording(record).batches()
+        return len(batch.ticks) and batch.ticks["root_pos"][-1, 2] < 0.65
+
+    soon(lambda: time.sleep(0.2) or crouched())
+    click(page, "next")
+    shows(page, "next to play: M_Move18")
+    click(page, "play")
+    log.until("→ M_Move18")
+    page.close()
     process.send_signal(signal.SIGINT)
     assert process.wait(PATIENCE) == 0
 

@@ -9,8 +9,10 @@ import time
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
+import families
 import numpy as np
 import pytest
+from commands import rlrun as command_line
 from hardware.rig import PATIENCE, Lines, Robot
 from netns import Namespace
 
@@ -113,6 +115,41 @@ def test_a_client_walks_the_simulated_robot_and_starts_the_dance(net, executable
     [tick] = ticks[(ticks["quat"] == [imu["orientation"][k] for k in "wxyz"]).all(axis=1)]
     assert [imu["angular_velocity"][k] for k in "xyz"] == list(tick["gyro"])
     assert [imu["linear_acceleration"][k] for k in "xyz"] == list(tick["accel"])
+
+
+def test_a_client_commands_a_height_streams_and_plays_from_a_library(
+    net, executable, shared, tmp_path
+):
+    record = tmp_path / "run.mcap"
+    falcon, twist2 = (families.path(shared, name) for name in ("falcon", "twist2"))
+    clips = " ".join(map(str, sorted(shared.glob("motions/g1/M_*.csv"))[:9]))
+    args = f"args:=--tracker {twist2} --fps 60 --skill {clips}"
+    options = f"locomotion:={falcon}", "headless:=true", f"record:={record}", args
+    process, log = start(net, executable, *options)
+    peer = Peer(net)
+    peer.stand()
+    peer.tell("command/height", [0.55], 0.2)  # not in navigation mode
+    assert peer.call("navigation", data=True)[0]
+    peer.tell("command/arms", [0.0], 0.2)
+    log.until("~/command/arms is not used: it has 1 values, not 14")
+    peer.tell("command/height", [0.65], 0.5)
+    assert peer.call("stream") == [True, "stream"]
+    frame = [0.0, 0.0, 0.76, 1.0, 0.0, 0.0, 0.0, *load_robot("g1_29").default_dof_pos.tolist()]
+    peer.tell("stream", [*frame[:-1], float("nan")], 0.2)
+    log.until("dropped, such as one with a NaN")
+    peer.tell("stream", frame, 0.5)
+    assert peer.call("locomotion") == [True, "locomotion"]
+    assert peer.call("previous") == [True, "M_ShortMove12"]
+    assert peer.call("previous") == [True, "M_Move9"]
+    assert peer.call("play") == [True, "M_Move9"]
+    assert peer.call("locomotion")[0]
+    assert peer.call("M_ShortMove12") == [True, "M_ShortMove12"]
+    process.send_signal(signal.SIGINT)
+    assert process.wait(PATIENCE) == 0
+    given = [each for batch in Recording(record).batches() for each in batch.commands.values()]
+    assert {each["height"] for each in given if "height" in each} == {(0.65,)}
+    assert tuple(frame) in {each["frame"][:-1] for each in given if "frame" in each}
+    assert "agree" in command_line("replay", record)
 
 
 def test_on_hardware(net, executable):

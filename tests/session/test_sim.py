@@ -198,11 +198,10 @@ def test_a_word_is_not_taken_for_true():
 
 
 def test_named_commands_reach_the_policy_and_are_recorded_and_replayed(tmp_path):
-    """`frame` is as wide as a streamed frame: a root's position and orientation, and the joints."""
     network(tmp_path / "made.onnx", {"obs": 31}, 23)
     named = {
-        "height": {"default": 0.75, "low": 0.4, "high": 0.8},
-        "frame": {"default": [0] * 30, "low": -3, "high": 3},
+        "height": {"default": 0.75, "low": 0.4, "high": 0.8, "rate": 2},
+        "reach": {"default": [0] * 30, "low": -3, "high": 3, "rate": 50},
     }
     settings = {
         "model_name": str(tmp_path / "made.onnx"),
@@ -216,13 +215,13 @@ def test_named_commands_reach_the_policy_and_are_recorded_and_replayed(tmp_path)
     walker = {"path": STARTER("walk"), "set": settings}
     with rlrun.Session("g1_23", QUICK, locomotion=walker, record=tmp_path / "run") as run:
         stand(run)
-        for commands in ({"height": 0.1, "frame": frame}, {"height": 0.6}, {}):
+        for commands in ({"height": 0.1, "reach": frame}, {"height": 0.6}, {}):
             run.command(**commands)
             run.wait(0.1)
     (batch,) = Recording(tmp_path / "run").batches()
     steps = list(batch.steps.values())
     seen = np.array([step["observation"][:31] for step in steps[-15:]])[2::5]
-    assert seen[:, 0] == pytest.approx([0.4, 0.6, 0.75])
+    assert seen[:, 0] == pytest.approx([0.63, 0.6, 0.72])  # at 0.04 m a step
     assert seen[0, 1:] == pytest.approx(frame) and not seen[1:, 1:].any()
     assert "agree" in command_line("replay", tmp_path / "run")
 

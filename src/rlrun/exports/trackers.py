@@ -44,7 +44,7 @@ def check_tracker(raw: RawSettings) -> None:
     """Refuse a policy that follows no motion, or only its own."""
     raw.settings()
     if not raw.values.get("any_motion"):
-        found = "a policy for one motion" if raw.values.get("motion_file") else "no tracker"
+        found = "a policy for one motion, or for none"
         fix = "pass it as --skill or --locomotion. If it is one, give it `any_motion: true`"
         expected = "a general tracker, which was trained to follow any clip"
         raise bad_input(raw.file, "--tracker", found=found, expected=expected, fix=fix)

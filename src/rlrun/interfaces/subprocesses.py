@@ -92,7 +92,8 @@ class SubprocessInterface(ABC):
                 continue
             elif "request" in message:
                 event = self._requests.ask(message["ticket"], message["request"], message["at"])
-                inputs.append(OperatorInput(event, skill=message["request"]))
+                skill = message["request"] if event is Event.PLAY_SKILL else None
+                inputs.append(OperatorInput(event, skill=skill))
             elif (given := self._read(now, message)) and (
                 time.monotonic() - message["at"] < SILENCE_S or Event.STOP in given.events
             ):

@@ -29,6 +29,7 @@ class Tracking:
     joint_rms: Array
     joint_mean: Array
     tilt: float  # mean angle between the two pelvises' verticals
+    astray: Array  # by step, over the second around it: the worse of RMS error and that angle
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,9 +168,14 @@ def _tracking(policy: PolicyUnderTest, trace: Trace) -> Tracking:
     reference_quat = policy.spec.motion.root_quat[trace.motion_row[trace.active]][skip:]
     down = rotations.rotate(rotations.inverse(root_quat), _DOWN)
     reference_down = rotations.rotate(rotations.inverse(reference_quat), _DOWN)
-    tilt = np.arccos(np.clip((down * reference_down).sum(1), -1, 1)).mean()
-    overall = rms(errors[:, tracked_joints(policy)])
-    return Tracking(float(overall), rms(errors, 0), errors.mean(0), float(tilt))
+    tilts = np.arccos(np.clip((down * reference_down).sum(1), -1, 1))
+    by_step = rms(errors[:, tracked_joints(policy)], 1)
+    second = np.ones(min(round(1 / SAMPLE_S), len(errors)))
+    astray = np.convolve(np.maximum(by_step, tilts), second / len(second), "same")
+    astray = np.pad(astray, (skip, 0))
+    return Tracking(
+        float(rms(by_step)), rms(errors, 0), errors.mean(0), float(tilts.mean()), astray
+    )
 
 
 def _segments(policy: PolicyUnderTest, trial: Trial, trace: Trace) -> list[Segment]:

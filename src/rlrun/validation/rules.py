@@ -11,7 +11,7 @@ import numpy as np
 from rlrun.robots.robot import named, pick, short_name
 from rlrun.runtime.guards import Cause
 from rlrun.validation.findings import NAN, Finding
-from rlrun.validation.measures import Measures, Segment, Tracking, joint_errors
+from rlrun.validation.measures import Measures, Segment, Tracking
 from rlrun.validation.trace import SAMPLE_S, Ending, Phase, Trace
 from rlrun.validation.trials import PolicyUnderTest, Trial
 
@@ -20,6 +20,7 @@ MAX_SATURATED = 0.1  # share of steps
 MAX_AT_STOP = 0.1  # share of steps
 MAX_JOINT_RMS = 0.21  # rad
 MAX_GENERAL_RMS = 0.3  # for a tracker of any clip, rad
+MAX_ASTRAY = 0.6  # likewise, in any one second
 MAX_JOINT_OFFSET = 0.3  # rad
 MAX_LOOSE_OFFSET = 0.42  # for ankles and wrists, which trackers follow loosely, rad
 USUAL_OFFSET = 0.15  # of the other joints, rad
@@ -113,13 +114,15 @@ def moment_of_failure(policy: PolicyUnderTest, runs: Sequence[Run]) -> float | N
     ]
     if endings:
         return _clip_time(policy, min(times)) if times else None
-    return _clip_time(policy, _worst_second(policy, runs[0].trace))
+    tracked = [run.measures.tracking for run in runs if run.measures and run.measures.tracking]
+    return _clip_time(policy, _worst_second(tracked)[0]) if tracked else None
 
 
-def _worst_second(policy: PolicyUnderTest, trace: Trace) -> float:
-    """The middle of the second in which the joints are furthest from the motion, since entry."""
-    squares = np.square(joint_errors(policy, trace)).sum(1)
-    return float(np.convolve(squares, np.ones(round(1 / SAMPLE_S)), "same").argmax() * SAMPLE_S)
+def _worst_second(tracked: list[Tracking]) -> tuple[float, float]:
+    """When since entry the runs are furthest from the motion on average, s; and how far, rad."""
+    steps = min(len(tracking.astray) for tracking in tracked)
+    astray = np.mean([tracking.astray[:steps] for tracking in tracked], axis=0)
+    return float(astray.argmax() * SAMPLE_S), float(astray.max())
 
 
 def early_endings(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]:
@@ -145,7 +148,7 @@ def behaviour(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]
     if not measures:
         return
     if tracked := [m.tracking for m in measures if m.tracking]:
-        yield from _tracking(policy, tracked, completed[0].trace)
+        yield from _tracking(policy, tracked)
     if policy.role:  # getting up is short and takes all the torque there is
         return
     by_condition = defaultdict(list)
@@ -173,11 +176,15 @@ def behaviour(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]
             yield Finding("joint_stop", text)
 
 
-def _tracking(policy: PolicyUnderTest, tracked: list[Tracking], trace: Trace) -> Iterator[Finding]:
+def _tracking(policy: PolicyUnderTest, tracked: list[Tracking]) -> Iterator[Finding]:
+    moment, worst = _worst_second(tracked)
     limit = MAX_GENERAL_RMS if policy.spec.any_motion else MAX_JOINT_RMS
     if (error := np.mean([t.rms for t in tracked])) > limit:
         text = f"the joints miss the motion by {error:.2f} rad RMS (limit {limit})"
-        yield Finding("tracking", f"{text}, most {_when(policy, _worst_second(policy, trace))}")
+        yield Finding("tracking", f"{text}, most {_when(policy, moment)}")
+    elif policy.spec.any_motion and worst > MAX_ASTRAY:
+        text = f"for a second, the joints or the pelvis miss the motion by {worst:.2f} rad"
+        yield Finding("tracking", f"{text} (limit {MAX_ASTRAY}), {_when(policy, moment)}")
     names = policy.robot.joint_names
     offsets = np.mean([t.joint_mean for t in tracked], axis=0)
     limits = np.where(named(names, "ankle", "wrist"), MAX_LOOSE_OFFSET, MAX_JOINT_OFFSET)

@@ -123,10 +123,11 @@ def _read_beside(network: Path) -> RawSettings | None:
     if network.suffix not in (".onnx", ".pt") or is_checkpoint(network):
         return None
     for family in _FAMILIES:
-        # A network that describes itself may lie anywhere in a repository of another family.
-        if family is falcon and network.suffix == ".onnx" and read_metadata(read_onnx(network)):
-            break
         if description := family.description_of(network):
+            # Metadata is nearer to the weights than any of these, but wbc-mjlab's has no gains.
+            has_metadata = network.suffix == ".onnx" and read_metadata(read_onnx(network))
+            if has_metadata and family is not wbc:
+                return None
             return family.read(description, read_yaml(description), network)
     return None
 
