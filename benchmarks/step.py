@@ -41,7 +41,7 @@ def usual_network(path, inputs=154, outputs=29):
         nodes.append(helper.make_node("Elu", [f"z{layer}"], [value]))
     obs, action = (
         helper.make_tensor_value_info(*port)
-        for port in (("obs", 1, [1, inputs]), ("z3", 1, [1, outputs]))
+        for port in (("obs", 1, [1, sizes[0]]), ("z3", 1, [1, outputs]))
     )
     graph = helper.make_graph(nodes[:-1], "usual", [obs], [action], weights)
     onnx.save(

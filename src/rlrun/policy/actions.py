@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from rlrun.robots.components import FLOATS
 from rlrun.robots.robot import pick
 from rlrun.robots.state import Array
 
@@ -51,6 +52,7 @@ class Actuator:
         self._map = actions = io.actions
         driven = actions.joints
         self._source = pick(np.arange(len(driven)), driven, joints).astype(np.intp)
+        self._in_order = tuple(driven) == tuple(joints)
         self._scale = pick(actions.scale, driven, joints)
         self._offset = pick(actions.offset, driven, joints, held)
         self._driven = np.isin(joints, driven).astype(float)
@@ -69,7 +71,6 @@ class Actuator:
                 self._commanded[name] = pick(np.eye(len(channel.joints)), channel.joints, joints)
                 if not channel.from_default:
                     self._offset -= np.dot(channel.default, self._commanded[name])
-        self._plain = actions.relative_to == "default" and not self._commanded
 
     def remember(self, raw: Array, action: Array) -> Array:
         """Write `raw` into `action` as the next step is to see it, and return it clipped."""
@@ -84,27 +85,33 @@ class Actuator:
         share = self._map.filter
         if share < 1:
             previous = np.where(np.equal(step.index, 0)[..., None], step.state.q, targets)
-        self.remember(raw, step.action).take(self._source, -1, targets, "clip")  # "raise" buffers
-        targets *= self._scale
-        targets += self._offset
-        if not self._plain:
-            self._add_base(step, targets)
+        action = self.remember(raw, step.action)
+        if not self._in_order:
+            action = action.take(self._source, -1, targets, "clip")  # "raise" would buffer
+        np.multiply(action, self._scale, out=targets)
+        targets += self._commanded_offset(step) if self._commanded else self._offset
+        if self._map.relative_to != "default":
+            targets += self._base(step)
         if share < 1:
             targets += (1 - share) * (previous - targets)
         if self._target_bounds:
             _clip(targets, *self._target_bounds)
 
-    def _add_base(self, step: TermContext, targets: Array) -> None:
+    def _base(self, step: TermContext) -> Array:
         if self._map.relative_to == "present":
-            targets += self._driven * step.state.q
-        elif self._map.relative_to == "reference":
-            reference = step.reference
-            targets += self._driven * reference.at(reference.motion.command).take(self._columns, -1)
+            angles = step.state.q
+        else:
+            angles = step.reference.at(step.reference.motion.command).take(self._columns, -1)
+        return angles if self._in_order else angles * self._driven
+
+    def _commanded_offset(self, step: TermContext) -> Array:
+        offset = self._offset
         for name, places in self._commanded.items():
             values: Any = step.commands[name]
-            if targets.ndim > 1:
+            if step.ops is not FLOATS:
                 values = np.stack(np.broadcast_arrays(*values), axis=-1)
-            targets += np.dot(values, places)
+            offset = np.dot(values, places) + offset
+        return offset
 
 
 def _clip(values: Array, lower: Array, upper: Array) -> None:

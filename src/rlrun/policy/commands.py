@@ -61,11 +61,10 @@ def checked_commands(
     given: Mapping[str, Any], channels: Mapping[str, Channel], policy: str
 ) -> dict[str, tuple[float, ...]]:
     """Raises Refused for a command that `policy` does not take, and InputError for a bad value."""
-    for name in given:
+    checked = {}
+    for name, values in given.items():
         if name not in channels:
             taken = f"only {', '.join(channels)}" if channels else "no commands"
             raise Refused(f"{name} refused: {policy} takes {taken}")
-    return {
-        name: checked_values(name, values, len(channels[name].default))
-        for name, values in given.items()
-    }
+        checked[name] = checked_values(name, values, len(channels[name].default))
+    return checked

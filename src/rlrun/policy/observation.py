@@ -140,7 +140,7 @@ def _place_terms(
             places[key] = _Place(source, width, np.shape(source(context)), fixed)
             width += math.prod(places[key].shape)
         kept = width if any(term.ages) else kept
-        _, start, shape, _ = places[key]
+        start, shape = places[key].start, places[key].shape
         own = start + term.select
         if term.definition.per_joint:
             is_angle = term.name in ("dof_pos", "dof_pos_absolute")

@@ -112,13 +112,10 @@ class AlignedReference:
     def at(self, table: Array, ahead: Ahead = 0) -> Array:
         """The present row of one of the motion's arrays, or those that are so many steps later."""
         if ahead.__class__ is not int:
-            row = self.row if self._ops is FLOATS else np.asarray(self.row)[..., None]
-            return table.take(row + ahead, 0, mode="clip")
+            if self._ops is FLOATS:
+                return table[self.row :].take(ahead, 0, None, "clip")
+            return table.take(np.add.outer(self.row, ahead), 0, None, "clip")
         return table[self._ops.minimum(self.row + ahead, self._last_row) if ahead else self.row]
-
-    def body(self, name: str | None, quantity: str, ahead: Ahead) -> Array:
-        """One of `body_values`, of the pelvis or the torso. None is the anchor."""
-        return self.at(self.motion.bodies[name or self.motion.anchor_body][quantity], ahead)
 
     def orientation_error(
         self, state: RobotState, ahead: Ahead = 0, frame: str = "robot"

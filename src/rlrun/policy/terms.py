@@ -143,9 +143,10 @@ def velocity_command(step: TermContext) -> Values:
 @observation_term("named_command", batched=True)
 def named_command(step: TermContext, name: str) -> Values:
     """The values of one of the policy's named commands."""
-    if name not in step.commands:
-        raise ValueError(f"named_commands has no {name!r}")
-    return step.commands[name]
+    try:
+        return step.commands[name]
+    except KeyError:
+        raise ValueError(f"named_commands has no {name!r}") from None
 
 
 @observation_term("constant", batched=True)
@@ -258,7 +259,8 @@ def _body_term(quantity: str) -> str:
     """Register one of `body_values` as a term."""
 
     def term(step: TermContext, body: str | None = None, ahead: Ahead = 0) -> Values:
-        return step.reference.body(body, quantity, ahead)
+        motion = step.reference.motion
+        return step.reference.at(motion.bodies[body or motion.anchor_body][quantity], ahead)
 
     observation_term(f"motion_{quantity}", needs=["motion"], batched=True)(term)
     return f"motion_{quantity}"
