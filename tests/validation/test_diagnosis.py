@@ -134,3 +134,8 @@ def test_a_bad_estimate_is_told_from_a_bad_policy(shared, monkeypatch, diagnosed
     assert [cause["kind"] for cause in result["causes"]] == ["state_estimate"]
     assert result["estimator"]["passes_on_ground_truth"] is True
     assert result["estimator"]["velocity_rms_error"] == pytest.approx(3.0, abs=0.3)
+
+
+def test_one_negated_value_of_an_observation_is_named(starter):
+    validation = starter("walk", search=True, ang_vel_scale=[0.25, -0.25, 0.25])
+    assert kinds(validation) == ["observation_scale"] and validation.diagnosis.repaired

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from rlrun.exports.layout import SCALE_KEYS
 from rlrun.exports.resolve import Export
 from rlrun.robots.robot import mirror, named, pick, short_name
 from rlrun.robots.state import Array
@@ -132,7 +134,8 @@ def _terms(spec: Export) -> Iterator[Finding]:
     unusual = priors.unusual_term_scales(spec)
     for name, scale in unusual.items():
         values = ", ".join(f"{value:.3g}" for value in list(dict.fromkeys(scale))[:4])
-        yield Finding("term_scale", f"{term_name(name)} is scaled by {values}, as by few trainers")
+        text = f"{term_name(name)} is scaled by {values}, as by few trainers"
+        yield Finding("term_scale", text, "", _without_signs(spec) if scale.min() < 0 else {})
     if not unusual and (pair := priors.mismatched_speed_scales(spec)):
         text = "ang_vel is scaled by {:g} and dof_vel by {:g}".format(*pair)
         yield Finding("term_scale", f"{text}, which few trainers combine")
@@ -142,6 +145,19 @@ def _terms(spec: Export) -> Iterator[Finding]:
         if not GAIT_PERIODS[0] <= period <= GAIT_PERIODS[1]:
             usual = "usual is {:g} to {:g}".format(*GAIT_PERIODS)
             yield Finding("gait_period", f"the gait period is {period:g} s; {usual}")
+
+
+def _without_signs(spec: Export) -> dict[str, Any]:
+    """The overrides that make every scale of the observation positive."""
+    overrides: dict[str, Any] = {
+        f"observations.{place}.scale": np.abs(entry.scale).tolist()
+        for place, entry in enumerate(spec.settings.observations)
+        if entry.scale and min(entry.scale) < 0
+    }
+    for key in SCALE_KEYS.values():
+        if min(scale := getattr(spec.settings, key) or [0]) < 0:
+            overrides[key] = np.abs(scale).tolist()
+    return overrides
 
 
 def gait_periods(spec: Export) -> list[float]:
