@@ -14,7 +14,8 @@ from rlrun.exports.loading import load_spec
 from rlrun.exports.write import write_native
 from rlrun.fsm.skills import Skills
 from rlrun.robots.robot import load_robot
-from rlrun.session.policies import Policies, choose
+from rlrun.session.choices import choose
+from rlrun.session.policies import Policies
 from rlrun.validation import gate
 
 WALK, DANCE = (load_robot("g1_23").starter(skill) for skill in ("walk", "dance"))
@@ -91,7 +92,7 @@ def test_the_gate_takes_a_waiver_from_the_labs_files_and_from_nowhere_else(tmp_p
     entry = {"path": str(folder), "set": {"motion_end": 2.0}, "waive": {"clip_rate": "misnamed"}}
     (tmp_path / "table.yaml").write_text(json.dumps({"skills": {"bow": entry}}))
     robot = load_robot("g1_23")
-    table = Policies(robot, choose(robot, None, None, tmp_path / "table.yaml"), {})
+    table = Policies(robot, choose(robot, {}, None, tmp_path / "table.yaml"), {})
     gate.require_pass(table.skills(), print)
     assert "bow passed with clip_rate waived: misnamed" in capsys.readouterr().out
 
