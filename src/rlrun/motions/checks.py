@@ -103,15 +103,15 @@ class Fields:
             )
         return stored[:, [order.index(axis) for axis in "wxyz"]] / norm[:, None]
 
-    def fps(self) -> float | None:
+    def fps(self, key: str = "fps") -> float | None:
         """The file's own rate, frames per second, if it records one."""
-        if self.values.get("fps") is None:
+        if self.values.get(key) is None:
             return None
-        fps = self.values["fps"]
+        fps = self.values[key]
         fps = fps.item() if isinstance(fps, np.ndarray) and fps.size == 1 else fps
         if not isinstance(fps, int | float) or not MIN_FPS <= fps <= MAX_FPS:
             found = str(fps) if isinstance(fps, int | float) else f"a {type(fps).__name__}"
-            raise self.refuse("fps", found, f"one number from {MIN_FPS} to {MAX_FPS}")
+            raise self.refuse(key, found, f"one number from {MIN_FPS} to {MAX_FPS}")
         return float(fps)
 
     def joint_names(self, key: str, names: Sequence[str], count: int) -> tuple[str, ...]:

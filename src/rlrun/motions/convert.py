@@ -28,6 +28,17 @@ def resample(clip: Clip, step: float) -> Clip:
     return sample(clip, places.astype(int), places % 1)
 
 
+def stretch(clip: Clip, frames: int) -> Clip:
+    """This many frames, evenly from the first row to the last."""
+    places = np.linspace(0, len(clip.joint_pos) - 1, frames)
+    return sample(clip, places.astype(int), places % 1)
+
+
+def from_qpos(robot: Robot, qpos: Array, fps: float | None) -> Clip:
+    """The opposite of `Clip.qpos`."""
+    return Clip(fps, qpos[:, :3], qpos[:, 3:7], qpos[:, 7:], joint_names=robot.joint_names)
+
+
 def write_csv(file: BinaryIO, clip: Clip) -> None:
     """A row per frame: the pelvis's position (m) and xyzw, then the joint angles (rad)."""
     table = np.hstack([clip.root_pos, np.roll(clip.root_quat, -1, axis=1), clip.joint_pos])

@@ -1,0 +1,1 @@
+"""A person's motion: its files, and the body that is found in them."""
