@@ -26,6 +26,7 @@ class RenderFrame:
     gantry: Array | None = None  # position, then wxyz; None when released
     ghost: Array | None = None  # a whole qpos for the translucent reference robot
     caption: str = ""
+    person: Array | None = None  # bones [bone, end, 3] at the robot's place, to be drawn beside it
 
 
 class RenderProcess(Child):

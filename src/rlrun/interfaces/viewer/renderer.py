@@ -1,4 +1,4 @@
-"""Draws a pose into the current OpenGL context: robot, gantry, ghost and text."""
+"""Draws a pose into the current OpenGL context: robot, gantry, ghost, person and text."""
 
 from __future__ import annotations
 
@@ -19,6 +19,9 @@ HIDDEN_GROUP = 3
 CAMERA_FOLLOW = 0.15  # the share of its lag that the camera makes up in a frame
 CAMERA_TURN = 0.015  # likewise in heading: slow, so that the robot is seen to turn
 CAMERA_MAX_LAG = 0.3  # m
+PERSON_RGBA = (0.95, 0.6, 0.25, 1.0)
+PERSON_DISTANCE = 1.0  # to the robot's left in the picture, m
+BONE_RADIUS = 0.022  # m
 MARGIN = 6  # around text, pixels
 
 
@@ -67,15 +70,21 @@ class Renderer:
         turn = (float(np.degrees(rotations.heading(quat))) - self._heading + 180) % 360 - 180
         self._heading += CAMERA_TURN * turn
         camera.azimuth = self._heading + self._azimuth
-        lag = (camera.lookat - pelvis) * (1 - CAMERA_FOLLOW)
-        camera.lookat = pelvis + lag.clip(-CAMERA_MAX_LAG, CAMERA_MAX_LAG)
+        azimuth = np.radians(camera.azimuth)
+        aside = PERSON_DISTANCE * np.array([-np.sin(azimuth), np.cos(azimuth), 0])
+        centre = pelvis if pose.person is None else pelvis + aside / 2
+        lag = (camera.lookat - centre) * (1 - CAMERA_FOLLOW)
+        camera.lookat = centre + lag.clip(-CAMERA_MAX_LAG, CAMERA_MAX_LAG)
 
         self._place(pose.qpos, pose.gantry)
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(
             model, self._data, self._options, None, camera, everything, self._shapes
         )
-        self._add_shadow()
+        self._add_shadow(self._add_robot(SHADOW_RGBA))
+        if pose.person is not None:
+            self._add_bones(pose.person + aside, PERSON_RGBA)
+            self._add_shadow(self._add_bones(pose.person + aside, SHADOW_RGBA))
         if pose.ghost is not None:
             self._place(pose.ghost, None)
             self._add_robot(GHOST_RGBA)
@@ -110,12 +119,27 @@ class Renderer:
             shape.specular = 0
         return added
 
-    def _add_shadow(self) -> None:
-        """The robot, flattened onto the scene's ground plane if it has one."""
+    def _add_bones(self, bones: Array, rgba: tuple[float, ...]) -> list[mujoco.MjvGeom]:
+        """Add a capsule for each, given its two ends."""
+        shapes = self._shapes
+        added = list(shapes.geoms[shapes.ngeom : shapes.ngeom + len(bones)])
+        capsule = mujoco.mjtGeom.mjGEOM_CAPSULE
+        for shape, (start, end) in zip(added, bones, strict=True):
+            mujoco.mjv_initGeom(shape, capsule, np.zeros(3), start, np.eye(3).ravel(), np.array(rgba))
+            mujoco.mjv_connector(shape, capsule, BONE_RADIUS, start, end)
+            shape.emission = 0.3
+            shape.specular = 0
+        shapes.ngeom += len(added)
+        return added
+
+    def _add_shadow(self, shapes: list[mujoco.MjvGeom]) -> None:
+        """Flatten the shapes onto the scene's ground plane, or hide them if it has none."""
         planes = self._data.geom_xpos[self._scene.model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE]
-        if len(planes):
-            ground = np.array([0, 0, planes[0, 2] + 0.002])
-            for shape in self._add_robot(SHADOW_RGBA):
+        for shape in shapes:
+            if not len(planes):
+                shape.rgba = (0, 0, 0, 0)
+            else:
+                ground = np.array([0, 0, planes[0, 2] + 0.002])
                 shape.pos = ground + FLATTEN @ (shape.pos - ground)
                 shape.mat = FLATTEN @ shape.mat
 

@@ -187,10 +187,10 @@ class _Tree:
 
         def misfit(choice: tuple[int, int, int]) -> float:
             a, b, c = choice
-            cost = 5 * (bend[a, b] + bend[b, c]) + central[a]
-            cost += 2 * np.log(size[a, b] / size[b, c]) ** 2
-            if leg_length is None:
-                return float(cost - np.log(size[a, b] + size[b, c]))
+            cost = 5 * (bend[a, b] + bend[b, c]) + 0.12 * (c - a) + central[a]
+            if leg_length is None:  # the longest two that are about equal
+                uneven = np.log(size[a, b] / size[b, c]) ** 2
+                return float(cost + uneven - np.log(size[a, b] + size[b, c]))
             wanted = np.array([UPPER_ARM, FOREARM]) * leg_length
             return float(cost + (np.log([size[a, b], size[b, c]] / wanted) ** 2).sum())
 

@@ -10,10 +10,15 @@ from rlrun.motions.solver.goals import Footing, Goals
 from rlrun.motions.solver.system import System
 from rlrun.robots.state import Array
 
-FLOOR = 150.0  # per m under the floor, or from it for what should touch it
+FLOOR = 100.0  # per m under the floor
+# Shares of that: for a foot in the air, a planted foot's lowest corner, and what else should touch.
+SWING, PLANTED, TOUCHING = 0.3, 0.5, 0.1
+NEAR = 0.002  # m
 COLLISION = 40.0  # per m of overlap
-SLIDING = 30.0  # per m/s of a pinned corner
-TWISTING = 0.1  # per rad/s of a planted foot about the vertical
+SLIDING = 12.0  # per m/s of a pinned corner
+SKIMMING = 1.0  # likewise of a foot that is just off the floor
+SKIMMING_HEIGHT = 0.01  # m
+TWISTING = 0.2  # per rad/s of a planted foot about the vertical
 
 
 class Errors:
@@ -76,46 +81,56 @@ class Errors:
 
     def add_footing(self, footing: Footing, fps: float, firmness: float) -> None:
         """The floor, and feet that stay planted on it. `firmness` scales the weights."""
-        body = self._body
-        balls = body.balls(self._posed)
+        balls = self._body.balls(self._posed)
+        self._add_floor(footing, balls, firmness)
+        self._add_pivots(footing, balls, fps, firmness)
+
+    def _add_floor(self, footing: Footing, balls: Array, firmness: float) -> None:
+        rows = self._rows
         heights = balls[..., 2].copy()
-        heights[:, :8] -= footing.clearance[self._rows]
-        weights = (heights < 0).astype(float)
-        weights[:, :8] *= np.where(footing.clearance[self._rows] > 0, 0.3, 1)
-        weights[:, :8] = np.maximum(weights[:, :8], footing.touching[self._rows])
-        resting = np.flatnonzero(footing.resting[self._rows])
-        lowest = heights[resting].argmin(1)
-        weights[resting, lowest] = np.maximum(weights[resting, lowest], 0.1)
-        frames, ball = np.nonzero(weights)
-        moves = body.moves[body.ball_links[ball]]
-        weight = firmness * FLOOR * weights[frames, ball]
-        self._add_lines(frames, balls[frames, ball], UP, moves, heights[frames, ball], weight)
+        heights[:, :8] -= footing.clearance[rows].repeat(4, axis=1)
+        planted = footing.planted[rows].repeat(4, axis=1)
+        # A ball just above the floor is only slowed, so that the next step does not plunge it in.
+        weights = (heights < 6 * NEAR) / (1 + (heights.clip(0) / NEAR) ** 2)
+        weights[:, :8] *= np.where(planted, 1, SWING)
+        pulls = (heights < 0) * weights  # towards the floor, from either side
 
-        pinned = footing.pinned[self._rows][:-1]
-        steps = np.arange(len(pinned))
-        errors = []
-        before = []
-        after = []
-        for foot, link in enumerate(body.feet):
-            corners = balls[:, 4 * foot : 4 * foot + 4]
-            planted = (pinned[:, foot, None] >= 0) * fps
-            slide = firmness * SLIDING * planted
-            level = np.eye(3)[:2]
-            moves = body.moves[link]
-            rates = self._shifting(corners.repeat(2, axis=1), np.tile(level, (4, 1)), moves)
-            rates = rates.reshape(len(corners), 4, 2, -1)
-            corner = pinned[:, foot]
-            errors.append(slide * (corners[steps + 1, corner] - corners[steps, corner])[:, :2])
-            before.append(-slide[..., None] * rates[steps, corner])
-            after.append(slide[..., None] * rates[steps + 1, corner])
+        lowest = heights[:, :8] == heights[:, :8].reshape(-1, 2, 4).min(2).repeat(4, axis=1)
+        standing = planted * np.where(lowest, PLANTED, TOUCHING * footing.touching[rows])
+        pulls[:, :8] = np.maximum(pulls[:, :8], standing)
+        lying = footing.resting[rows, None] & (heights == heights.min(1, keepdims=True))
+        pulls = np.maximum(pulls, TOUCHING * lying)
+        weights = np.maximum(weights, pulls)
 
-            twist = TWISTING * planted
+        some = np.nonzero(weights)
+        frames, ball = some
+        errors = heights[some] * (pulls[some] / weights[some]) ** 2
+        moves = self._body.moves[self._body.ball_links[ball]]
+        self._add_lines(frames, balls[some], UP, moves, errors, firmness * FLOOR * weights[some])
+
+    def _add_pivots(self, footing: Footing, balls: Array, fps: float, firmness: float) -> None:
+        planted = footing.planted[self._rows]
+        frames = np.arange(len(planted))
+        for foot, link in enumerate(self._body.feet):
+            corner = 4 * foot + footing.pivot[self._rows, foot]
+            pivots = balls[frames, corner]
             left = self._posed.frames[:, link, :, 1]
-            rates = self._turning(UP[None], moves)
-            errors.append(twist * np.cross(left[:-1], left[1:])[:, 2:])
-            before.append(-twist[..., None] * rates[:-1])
-            after.append(twist[..., None] * rates[1:])
-        self._system.add_between(np.hstack(errors), np.hstack(before), np.hstack(after))
+            slide = (balls[frames[1:], corner[:-1]] - pivots[:-1])[:, :2]
+            twist = np.cross(left[:-1], left[1:])[:, 2:]
+            # Each frame's derivatives are those of its own pivot. The exact ones would let the
+            # solver creep along by rocking the foot whenever the pivot changes.
+            moves = self._body.moves[link]
+            shifting = self._shifting(pivots[:, None], np.eye(3)[:2], moves)
+            rates = np.hstack([shifting, self._turning(UP[None], moves)])
+            stays = planted[:-1, foot] & planted[1:, foot]
+            # A foot gathers and loses its speed as it rises and comes down.
+            height = footing.clearance[self._rows, foot]
+            skimming = SKIMMING * np.exp(-(height[:-1] + height[1:]) / (2 * SKIMMING_HEIGHT))
+            level = np.where(stays, firmness * SLIDING, skimming)
+            weights = fps * np.column_stack([level, level, TWISTING * stays])
+            before = -weights[..., None] * rates[:-1]
+            after = weights[..., None] * rates[1:]
+            self._system.add_between(weights * np.hstack([slide, twist]), before, after)
 
     def add_collisions(self, firmness: float) -> None:
         """Parts of the robot that touch each other."""

@@ -17,10 +17,12 @@ from rlrun.robots.state import Array
 
 LONGEST_FLIGHT = 1.2  # s
 FLIGHT_HEIGHT = 0.02  # m
+TIPTOE = 0.06  # m
 FALLING = 3.0  # a body in flight accelerates downwards by more than this, m/s²
 # A foot is planted within the ellipse that these two span.
-PLANTED_HEIGHT = 0.05  # m
+PLANTED_HEIGHT = 0.025  # m
 PLANTED_SPEED = 0.35  # m/s
+UNEVEN = 0.035  # m
 SHORTEST_STEP = 0.12  # s
 SWING_HEIGHT = 0.035  # that a foot clears once it has left the floor, m
 LIFT_SPEED = 0.35  # at which it gets there, m/s
@@ -45,11 +47,13 @@ def find_ground(soles: Array, lowest: Array, centre: Array, fps: float) -> Groun
     velocities = moving(np.mean, np.gradient(soles[..., :2], axis=0), 0.025 * fps) * fps
     drift = _drift(velocities, heights, airborne, fps)
     speeds = length(velocities - drift[:, None, None]).min(2)
-    looseness = np.hypot(heights / PLANTED_HEIGHT, speeds / PLANTED_SPEED)
+    # A foot may stand a little higher than the other, if the file's legs are not the person's.
+    raised = heights - np.minimum(moving(np.min, heights, 0.4 * fps), UNEVEN)
+    looseness = np.hypot(raised / PLANTED_HEIGHT, speeds / PLANTED_SPEED)
     planted = looseness < 1
     # Unless the body is in the air or lies on the floor, some foot carries it.
     carried = ~airborne & (heights.min(1) < 0.01)
-    planted[rows, moving(np.mean, looseness, 0.04 * fps).argmin(1)] |= carried
+    planted[rows, moving(np.mean, looseness + heights / UNEVEN, 0.04 * fps).argmin(1)] |= carried
     planted &= ~airborne[:, None]
     for foot in planted.T:
         foot[:] = ~lasting(~foot, SHORTEST_STEP * fps) & ~airborne
@@ -65,13 +69,12 @@ def _flights(lowest: Array, centre: Array, fps: float) -> Array:
     above = lowest - moving(np.max, moving(np.min, lowest, reach), reach)
     rising = np.gradient(centre) * fps
     falling = -moving(np.mean, np.gradient(rising) * fps, 0.04 * fps) > FALLING
-    airborne = np.zeros(len(lowest), bool)
-    for first, after in runs(above > FLIGHT_HEIGHT / 2):
-        # On tiptoe before and after it, the feet are high but still push.
-        free = first + np.flatnonzero(falling[first:after])
-        if len(free) > 1 and len(free) > 0.6 * np.ptp(free) and above[free].max() > FLIGHT_HEIGHT:
-            margin = round(0.04 * fps)
-            airborne[max(free[0] - margin, first) : min(free[-1] + 1 + margin, after)] = True
+    # On tiptoe before a jump, or between two, the feet seem high but still push.
+    free = moving(np.max, falling, 0.04 * fps) | (above > TIPTOE)
+    airborne = free & (above > FLIGHT_HEIGHT / 2)
+    for first, after in runs(airborne):
+        flight = slice(first, after)
+        airborne[flight] = falling[flight].mean() > 0.4 and above[flight].max() > FLIGHT_HEIGHT
     return airborne
 
 
@@ -91,20 +94,19 @@ def plan_footing(ground: Ground, soles: Array, fps: float) -> Footing:
     """`soles` are the corners as they should be: they tell which touch, and which stays put."""
     planted = ground.planted
     raised = soles[..., 2] - soles[..., 2].min(2, keepdims=True)
-    touching = planted[..., None] * (1 - smoothstep(raised, 0, 0.004)) ** 2
+    touching = (1 - smoothstep(raised, 0, 0.004)) ** 2
 
     # A foot that turns does so about its slowest corner on the floor.
     level = soles[..., :2] - ground.origin[:, None, None, :2]
     speeds = moving(np.mean, length(np.gradient(level, axis=0)), 0.1 * fps) * fps
-    stays = planted & np.roll(planted, -1, axis=0)
-    pinned = np.where(stays, (speeds + 50 * raised).argmin(2), -1)
+    pivot = (speeds + 50 * raised).argmin(2)
 
     rows = np.arange(len(planted))[:, None]
     since = rows - np.maximum.accumulate(np.where(planted, rows, -np.inf))
     until = np.minimum.accumulate(np.where(planted, rows, np.inf)[::-1])[::-1] - rows
     clearance = np.minimum(np.minimum(since, until) / fps * LIFT_SPEED, SWING_HEIGHT)
     resting = ~ground.airborne & ~planted.any(1)
-    return Footing(touching.reshape(-1, 8), clearance.repeat(4, axis=1), pinned, resting)
+    return Footing(planted, touching.reshape(-1, 8), pivot, clearance, resting)
 
 
 def flattened(feet: Array, planted: Array, fps: float) -> Array:

@@ -42,11 +42,12 @@ class Position:
 
 @dataclass(frozen=True)
 class Footing:
-    """How the robot meets the floor. Corners are [frame, 8]: the left sole's, then the right's."""
+    """How the robot meets the floor."""
 
-    touching: Array  # 0 to 1: how firmly each corner is on the floor
-    clearance: Array  # the least height of each corner, m
-    pinned: Array  # [frame, foot]: the corner that stays where it is until the next frame, or -1
+    planted: Array  # [frame, foot]
+    touching: Array  # [frame, 8], 0 to 1: how far each corner of the soles belongs on the floor
+    pivot: Array  # [frame, foot]: the corner of a planted foot that stays where it is
+    clearance: Array  # [frame, foot]: the least height of the sole, m
     resting: Array  # whether the body lies on the floor with no foot planted
 
 

@@ -28,6 +28,8 @@ TRAVEL = 0.5  # per m/s by which the hips' level velocity differs from that of t
 MAX_ACCELERATION = 150.0  # of a joint, above which a motion is a jerk, rad/s²
 MAX_HIPS_ACCELERATION = 25.0  # m/s²
 SPEED_SHARE = 0.9  # of a joint's rated speed
+RANGE = 20.0  # per rad beyond a joint's range
+NEAR_LIMIT = 0.008  # rad
 EXCESS = 10.0  # per rad by which a step or its change breaks those bounds, at 30 fps
 
 
@@ -52,6 +54,7 @@ def solve(body: Body, goals: Goals) -> Array:
             last = rows.stop - 1
             ahead = slice(rows.stop, rows.stop + WINDOW)
             qpos[ahead, :2] += qpos[last, :2] - goals.qpos[last, :2]
+    qpos[:, 7:] = qpos[:, 7:].clip(body.robot.lower_limits, body.robot.upper_limits)
     _cap_speeds(qpos[:, 7:], 0.99 * body.robot.speed_limits / goals.fps)
     return qpos
 
@@ -59,8 +62,9 @@ def solve(body: Body, goals: Goals) -> Array:
 def _solve_window(body: Body, goals: Goals, qpos: Array, rows: slice, fixed: int) -> Array:
     """The first `fixed` frames are already solved."""
     first_steps = _steps(body, goals.qpos[rows])
-    damping = np.full(body.size, DAMPING)
-    damping[:2] = 0.01  # nothing else says where on the floor the whole clip lies
+    damping = np.full((len(qpos), body.size), DAMPING)
+    damping[:, :2] = 0.01  # nothing else says where on the floor the whole clip lies
+    previous = np.zeros((len(qpos), body.size - 3))
     for firmness in FIRMNESS:
         system = System(len(qpos), body.size)
         collide = goals.collide and firmness > 0
@@ -73,20 +77,28 @@ def _solve_window(body: Body, goals: Goals, qpos: Array, rows: slice, fixed: int
         posture = np.pad(qpos[:, 7:] - goals.posture[rows], [(0, 0), (ROOT, 0)])
         system.add_differences((1,), posture, np.pad(goals.posture_weight, (ROOT, 0)))
         system.add_differences((1,), 0 * posture, damping)
+        _add_ranges(system, goals, qpos[:, 7:], firmness)
 
-        # A joint at the end of its range stays there while the errors push it outwards.
-        push = system.gradient[:, ROOT:]
-        held = np.zeros(posture.shape, bool)
-        held[:, ROOT:] = np.where(push > 0, qpos[:, 7:] <= goals.lower, qpos[:, 7:] >= goals.upper)
-        held[:fixed] = True
-        step = system.solve(held)
+        step = system.solve(fixed)
         largest = np.abs(step[:, 3:]).max(1, keepdims=True)
         step[:, 3:] *= MAX_STEP / np.maximum(largest, MAX_STEP)
         qpos = _moved(body, qpos, step)
-        qpos[:, 7:] = qpos[:, 7:].clip(goals.lower, goals.upper)
+        # A freedom that swings back and forth takes smaller steps from then on.
+        swings = (step[:, 3:] * previous < -0.3 * previous**2) & (np.abs(previous) > SETTLED)
+        damping[:, 3:] = np.where(swings, 2 * damping[:, 3:] + 0.7, damping[:, 3:])
+        previous = step[:, 3:] * (firmness > 0.1)
         if firmness == 1 and largest.max() < SETTLED:
             break
     return qpos
+
+
+def _add_ranges(system: System, goals: Goals, angles: Array, firmness: float) -> None:
+    """A joint near the end of its range is slowed, and one beyond it is pushed back."""
+    inside = np.minimum(angles - goals.lower, goals.upper - angles).clip(0)
+    weights = RANGE * max(firmness, 0.1) / (1 + (inside / NEAR_LIMIT) ** 2)
+    beyond = angles - angles.clip(goals.lower, goals.upper)
+    root = [(0, 0), (ROOT, 0)]
+    system.add_differences((1,), np.pad(beyond, root), np.pad(weights, root))
 
 
 def _add_timing(

@@ -57,9 +57,9 @@ class System:
             for ahead, other in enumerate(stencil[first:]):
                 self._band[frames, :, ahead * self._size] += factor * other * squares
 
-    def solve(self, held: Array) -> Array:
-        """The step, [frame, freedom]. It is zero where `held` is true."""
-        self._band[..., 0] += 1e16 * held
+    def solve(self, fixed: int) -> Array:
+        """The step, [frame, freedom]. It is zero in the first `fixed` frames."""
+        self._band[:fixed, :, 0] += 1e16
         band = self._band.reshape(self.gradient.size, -1).T
         _, step, failed = dpbsv(band, -self.gradient.ravel(), lower=1, overwrite_ab=1)
         if failed:
