@@ -1,11 +1,13 @@
-"""Pickles and torch's files, read without calling anything that they name."""
+"""Pickles, and joblib's and torch's files, read without calling anything that they name."""
 
 from __future__ import annotations
 
 import io
+import math
 import pickle
-import pickletools
 import re
+import struct
+import zlib
 from collections.abc import Callable
 from operator import index
 from typing import Any
@@ -39,16 +41,31 @@ class _Dictionary(dict[Any, Any]):
     """In place of an OrderedDict, on which torch sets an attribute."""
 
 
-class _Unpickler(pickle.Unpickler):
-    torch = False  # whether its tensors may occur
+class _Unpickler(pickle._Unpickler):
+    """The one written in Python. The other allocates by a file's numbers before it checks them."""
+
+    dispatch = pickle._Unpickler.dispatch.copy()
+
+    def __init__(self, stream: io.BytesIO, torch: bool) -> None:
+        super().__init__(stream)
+        self._stream = stream
+        self._torch = torch  # whether its tensors may occur
+
+    def _load_bytearray(self: Any) -> None:
+        self.append(self.read(int.from_bytes(self.read(8), "little")))
+
+    dispatch[pickle.BYTEARRAY8[0]] = _load_bytearray  # type: ignore[assignment]
 
     def find_class(self, module: str, name: str) -> Any:
+        # Each is made anew, since a pickle can set attributes on what it is given.
         if (module, name) == ("collections", "OrderedDict"):
-            return _Dictionary
+            return lambda *arguments: _Dictionary(*arguments)
+        if (module, name) == ("joblib.numpy_pickle", "NumpyArrayWrapper"):
+            return type(name, (Call,), {"__setstate__": lambda *both: self._fill(*both)})
         if (
             (_NUMPY.fullmatch(module) and name in _NUMPY_NAMES)
             or (module, name) == ("_codecs", "encode")
-            or (self.torch and _TORCH.fullmatch(f"{module}.{name}"))
+            or (self._torch and _TORCH.fullmatch(f"{module}.{name}"))
         ):
             return lambda *arguments: Call(name, *arguments)
         raise pickle.UnpicklingError(f"a reference to {module}.{name}, which could run code")
@@ -56,18 +73,42 @@ class _Unpickler(pickle.Unpickler):
     def persistent_load(self, identity: Any) -> Any:
         return identity
 
+    def _fill(self, array: Call, state: dict[str, Any]) -> None:
+        """joblib describes an array, and then writes its bytes into the middle of the pickle."""
+        stream = self._stream
+        dtype = state["dtype"]
+        kind, size = dtype.arguments[0][0], dtype.arguments[0][1:]
+        if kind == "O":  # as a pickle of its own
+            data = _Unpickler(stream, self._torch).load()
+        else:
+            if state.get("numpy_array_alignment_bytes"):
+                stream.read(stream.read(1)[0])
+            count = math.prod(map(index, state["shape"][:64]))
+            data = stream.read(count * int(size) * (4 if kind == "U" else 1))
+        Call.__init__(array, "_frombuffer", data, dtype, state["shape"], state["order"])
+
 
 def load_dictionary(data: bytes, torch: bool = False) -> dict[Any, Any]:
     """Arrays and tensors come as Calls. A damaged pickle can raise any exception."""
-    # The unpickler allocates by the sizes and indices in the file before it checks them.
-    for code, argument, _ in pickletools.genops(data):
-        if code.name.endswith("PUT") and int(argument or 0) > len(data):
-            raise ValueError("damaged data")
-    unpickler = _Unpickler(io.BytesIO(data))
-    unpickler.torch = torch
-    if not isinstance(found := unpickler.load(), dict):
+    try:
+        found = _Unpickler(io.BytesIO(data), torch).load()
+    except EOFError:
+        raise ValueError("a pickle that ends too soon") from None
+    except (KeyError, IndexError, TypeError, AttributeError, OverflowError, struct.error):
+        raise ValueError("a damaged pickle, or a file of another kind") from None
+    if not isinstance(found, dict):
         raise ValueError("a pickle of something other than a dictionary")
     return found
+
+
+def unpacked(data: bytes, max_bytes: int) -> bytes:
+    """A pickle that joblib may have compressed, as it does by default with zlib, or with gzip."""
+    if not data.startswith((b"\x78", b"\x1f\x8b")):
+        return data
+    data = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(data, max_bytes + 1)
+    if len(data) > max_bytes:
+        raise ValueError(f"more than {max_bytes >> 20} MB once unpacked")
+    return data
 
 
 def to_array(value: Any) -> Any:

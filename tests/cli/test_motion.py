@@ -129,7 +129,7 @@ def test_public_training_files_are_rebuilt_from_their_csv(motion, shared, name, 
     motion(["convert", path, "between.csv"])
     motion(f"convert between.csv out.npz --fps 50 --layout {layout}")
     ours, theirs = np.load("out.npz"), np.load(path)
-    assert ours.files == theirs.files
+    assert ours.files == [*theirs.files, "joint_names", "body_names"]
     for key in theirs:
         error = np.abs(ours[key] - theirs[key])
         # Their link velocities come from the joints' velocities, and ours from the links' poses.

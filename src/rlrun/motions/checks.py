@@ -29,6 +29,11 @@ def layout_robot(joints: int) -> Robot:
     return load_robot(BY_JOINT_COUNT[joints])
 
 
+def wristless_joints() -> tuple[str, ...]:
+    """The other 23 joints: the 29 without the wrists, as ASAP, PBHC and GMT have them."""
+    return tuple(name for name in all_joints() if "wrist" not in name)
+
+
 @dataclass
 class Fields:
     """A motion file's named values, handed out once they are checked."""
@@ -42,6 +47,10 @@ class Fields:
         """The error for a bad value under `key`."""
         fix = fix or "write the motion again from its source"
         return bad_input(self.path, key, found=found, expected=expected, fix=fix)
+
+    def spelling(self, keys: Sequence[str]) -> str:
+        """The first of these that the file has, or else the first."""
+        return next((key for key in keys if key in self.values), keys[0])
 
     def frames(self, key: str, *shape: int | None) -> Array:
         """Finite numbers with this shape per frame (None: any), and as long as the others."""
@@ -119,6 +128,8 @@ class Fields:
         if len(names) != count:
             raise self.refuse(key, f"{len(names)} names", f"{count}, one for each joint column")
         known = layout_robot(count)
+        if set(names) == set(wristless_joints()) and count == len(set(names)):
+            return tuple(names)
         for index, name in enumerate(names):
             if name in names[:index]:
                 raise self.refuse(key, f"{name} twice", "each joint once", "correct the names")

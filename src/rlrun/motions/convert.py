@@ -8,9 +8,9 @@ from typing import BinaryIO
 import numpy as np
 
 from rlrun.motions.clip import Clip, sample
-from rlrun.robots.kinematics import link_poses
+from rlrun.motions.geometry import vector_between
+from rlrun.robots.kinematics import link_poses, model_of
 from rlrun.robots.robot import Robot, pick
-from rlrun.robots.rotations import inverse, multiply
 from rlrun.robots.state import Array
 
 BLOCK = 5000  # frames whose links are held in float64 at once
@@ -24,13 +24,16 @@ def for_robot(clip: Clip, names: Sequence[str], robot: Robot) -> Clip:
 
 def resample(clip: Clip, step: float) -> Clip:
     """A frame every `step` rows, from the first row to no later than the last."""
-    places = np.arange(int((len(clip.joint_pos) - 1) / step + 1e-9) + 1) * step
-    return sample(clip, places.astype(int), places % 1)
+    return at_rows(clip, np.arange(int((len(clip.joint_pos) - 1) / step + 1e-9) + 1) * step)
 
 
 def stretch(clip: Clip, frames: int) -> Clip:
     """This many frames, evenly from the first row to the last."""
-    places = np.linspace(0, len(clip.joint_pos) - 1, frames)
+    return at_rows(clip, np.linspace(0, len(clip.joint_pos) - 1, frames))
+
+
+def at_rows(clip: Clip, places: Array) -> Clip:
+    """A frame at each of these rows, which need not be whole."""
     return sample(clip, places.astype(int), places % 1)
 
 
@@ -56,6 +59,9 @@ def write_npz(file: BinaryIO, clip: Clip, fps: float, robot: Robot, order: Array
             if key not in arrays:
                 arrays[key] = np.empty((frames, *values.shape[1:]), np.float32)
             arrays[key][start : start + BLOCK] = values[start - rows.start :][:BLOCK]
+    model = model_of(robot)
+    bodies = [model.body(body).name for body in model.jnt_bodyid[[0, *(order + 1)]]]
+    arrays |= {"joint_names": np.array(robot.joint_names)[order], "body_names": np.array(bodies)}
     np.savez(file, fps=np.array([fps], float), **arrays)  # type: ignore[arg-type]
 
 
@@ -78,7 +84,4 @@ def _angular_velocity(quats: Array, fps: float) -> Array:
     """In the world frame, by central differences (one-sided at the ends), rad/s."""
     frames = np.arange(len(quats))
     before, after = np.maximum(frames - 1, 0), np.minimum(frames + 1, frames[-1])
-    turn = multiply(quats[after], inverse(quats[before]))
-    half_angle = np.arctan2(np.linalg.norm(turn[:, 1:], axis=1), np.abs(turn[:, 0]))
-    rate = np.copysign(2, turn[:, 0]) / np.sinc(half_angle / np.pi) * fps / (after - before)
-    return turn[:, 1:] * rate[:, None]
+    return vector_between(quats[before], quats[after]) * (fps / (after - before))[:, None]

@@ -1,4 +1,4 @@
-"""GMR's pickled dictionary, read without calling anything that the file names."""
+"""A pickled clip, from GMR or by joblib from PHC, ASAP or PBHC. Nothing in it is called."""
 
 from __future__ import annotations
 
@@ -7,40 +7,45 @@ from typing import Any
 
 from rlrun.errors import bad_input
 from rlrun.files import File
-from rlrun.motions.checks import Fields, QuaternionOrder
+from rlrun.motions.checks import MAX_MOTION_BYTES, Fields, QuaternionOrder
 from rlrun.motions.clip import Clip
-from rlrun.pickles import load_dictionary, to_array
+from rlrun.pickles import load_dictionary, to_array, unpacked
 
-_COMPRESSED = (b"\x78", b"\x1f\x8b")  # by zlib or gzip
-_KEYS = ("fps", "root_pos", "root_rot", "dof_pos")
+_POSITION = ("root_pos", "root_trans_offset")  # as GMR names it, and as the others do
+_JOINTS = ("dof_pos", "dof")
+_KEYS = ("fps", "root_rot", *_POSITION, *_JOINTS)
 
 
 def read_gmr(file: File, quaternion: QuaternionOrder | None) -> Clip:
     """Quaternions are xyzw, unless `quaternion` says otherwise."""
     fields = Fields(file.path, _unpickle(file.path, file.data))
     rotation = fields.frames("root_rot", 4)
+    position = fields.spelling(_POSITION)
     return Clip(
         fps=fields.fps(),
-        root_pos=fields.metres("root_pos", fields.frames("root_pos", 3)),
+        root_pos=fields.metres(position, fields.frames(position, 3)),
         root_quat=fields.rotations("root_rot", rotation, quaternion or "xyzw"),
-        joint_pos=fields.joints("dof_pos"),
+        joint_pos=fields.joints(fields.spelling(_JOINTS)),
     )
 
 
 def _unpickle(path: Path, data: bytes) -> dict[str, Any]:
-    expected = f"GMR's whole pickle: a dictionary of numpy arrays ({', '.join(_KEYS)})"
-    if b"joblib.numpy_pickle" in data[:1000] or data.startswith(_COMPRESSED):
-        found = "a joblib or compressed file, as PHC, ASAP and PBHC write"
-        fix = "rlrun does not read those: load it with joblib, and save a CSV (docs/motions.md)"
-        raise bad_input(path, "format", found=found, expected=expected, fix=fix)
     try:
-        motion = load_dictionary(data)
-        return {key: to_array(value) if key in _KEYS else None for key, value in motion.items()}
+        motion = load_dictionary(unpacked(data, MAX_MOTION_BYTES))
+        clips = {k: v for k, v in motion.items() if isinstance(v, dict) and "root_rot" in v}
+        if len(clips) == 1:  # under its own name
+            (motion,) = clips.values()
+        values = {key: to_array(value) if key in _KEYS else None for key, value in motion.items()}
     except Exception as error:  # a damaged pickle can raise anything
         raise bad_input(
             path,
             "contents",
             found=str(error)[:200],
-            expected=expected,
-            fix="copy the file again, or save only numpy arrays with pickle.dump",
+            expected="a whole pickle of numpy arrays: root_pos, root_rot, dof_pos and fps",
+            fix="copy the file again, or save only numpy arrays with pickle.dump or joblib.dump",
         ) from None
+    if len(clips) > 1:
+        found = f"{len(clips)} clips: {', '.join(map(str, clips))[:200]}"
+        fix = "save the one that you want to a file of its own"
+        raise bad_input(path, "contents", found=found, expected="one clip", fix=fix)
+    return values

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from rlrun.motions.checks import layout_robot
+from rlrun.motions.checks import layout_robot, wristless_joints
 from rlrun.motions.clip import Clip
-from rlrun.robots.robot import Robot
+from rlrun.motions.series import spread
+from rlrun.robots import g1
+from rlrun.robots.robot import Robot, load_robot, pick, reflection_signs
 from rlrun.robots.state import Array
 
 LIMIT_SLACK = 0.05  # retargeting overshoots a limit by about this much, rad
+# The usual angles in people's motions and their deviations, rad: of the waist's roll and pitch, and
+# of the left arm's shoulder pitch, roll and yaw, elbow and wrist roll.
+USUAL_WAIST = np.array([[0.0, 0.05], [0.12, 0.2]])
+USUAL_ARM = np.array([[-0.1, 0.45, -0.1, 0.6, 0.0], [0.6, 0.4, 0.6, 0.6, 0.5]])
+CLEARLY = 2.5  # the difference in oddness that decides between two readings
 
 
 def column_orders(joints: int) -> dict[str, tuple[str, ...]]:
@@ -29,27 +36,57 @@ def joint_order(clip: Clip) -> tuple[str, ...] | None:
     if clip.joint_names:
         return clip.joint_names
     robot = layout_robot(clip.joint_pos.shape[1])
-    orders = tuple(column_orders(robot.joints).values())
-    readings = (slice(None), np.argsort(robot.isaac_lab_order))  # the columns in SDK order
-    angles = clip.joint_pos[_spread(len(clip.joint_pos), 2000)]
-    excesses = [_excess(robot, angles[:, r]) for r in readings]
+    sdk, isaac_lab = column_orders(robot.joints).values()
+    angles = clip.joint_pos[spread(len(clip.joint_pos), 2000)]
+    reduced = robot.name == g1.REDUCED
+    limb_by_limb, sure = _which_23(angles, sdk) if reduced else (sdk, True)
+    orders = (limb_by_limb, isaac_lab)
+    full = load_robot(g1.FULL)
+    readings = [pick(angles, order, full.joint_names) for order in orders]
+    excesses = [_excess(full, reading) for reading in readings]
     winner = _decide(excesses, fits=0.01, margin=0.2)  # a plain case saves importing MuJoCo
-    if winner is None and clip.body_pos is not None:
-        rows = _spread(len(clip.joint_pos), 5)
+    if clip.body_pos is not None and (winner is None or reduced):
+        rows = spread(len(clip.joint_pos), 5)
         errors = [
-            _link_error(robot, clip.joint_pos[rows][:, r], clip.body_pos[rows]) for r in readings
+            _link_error(robot, pick(clip.joint_pos[rows], order, sdk), clip.body_pos[rows])
+            for order in (sdk, isaac_lab)
         ]
-        winner = _decide(errors, fits=0.01, margin=0.001)
+        if (linked := _decide(errors, fits=0.01, margin=0.001)) is not None:
+            return (sdk, isaac_lab)[linked]
     if winner is None:
         winner = _decide(excesses, fits=0.15, margin=0.05)
-        likelier = _decide([_contortion(angles[:, r]) for r in readings], fits=0.6, margin=0.5)
+        likelier = _decide([_contortion(reading) for reading in readings], fits=0.6, margin=0.5)
         if winner is None and likelier is not None and excesses[likelier] == min(excesses):
             winner = likelier
-    return None if winner is None else orders[winner]
+    return None if winner is None or (winner == 0 and not sure) else orders[winner]
 
 
-def _spread(frames: int, count: int) -> Array:
-    return np.linspace(0, frames - 1, min(frames, count)).astype(int)
+def _which_23(angles: Array, own: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
+    """Limb by limb, they are g1_23's `own` or the other 23. The likelier, and if it is sure."""
+    layouts = (own, wristless_joints())
+    full = load_robot(g1.FULL)
+    readings = [pick(angles, names, full.joint_names) for names in layouts]
+    costs = [_oddness(each, full) for each in readings]
+    return layouts[int(np.argmin(costs))], abs(costs[0] - costs[1]) > CLEARLY
+
+
+def _oddness(angles: Array, robot: Robot) -> float:
+    """How unlike a person's the upper body is. Over a clip, two arms do much the same."""
+    names = robot.joint_names
+    arm = [name for name in names if "left" in name][g1.LEG_JOINTS :][: USUAL_ARM.shape[1]]
+    left = pick(angles, names, arm)
+    right = pick(angles, names, [name.replace("left", "right") for name in arm])
+    right *= reflection_signs(arm)
+    surprises = (
+        (pick(angles, names, g1.WAIST[1:]) - USUAL_WAIST[0]) / USUAL_WAIST[1],
+        (left - USUAL_ARM[0]) / USUAL_ARM[1],
+        (right - USUAL_ARM[0]) / USUAL_ARM[1],
+        (left - right).mean(0, keepdims=True) / (0.4 * USUAL_ARM[1]),
+        np.log((left.std(0, keepdims=True) + 0.03) / (right.std(0) + 0.03)) / 0.4,
+    )
+    # The logarithm keeps one odd joint from outweighing all the others.
+    oddness = sum(np.log1p(each**2).mean(0).sum() for each in surprises)
+    return float(oddness + min(100 * _excess(robot, angles), 10))
 
 
 def _decide(errors: list[float], fits: float, margin: float) -> int | None:

@@ -17,9 +17,9 @@ from rlrun.motions.geometry import (
     unit,
 )
 from rlrun.motions.human.person import Person, Poses
-from rlrun.motions.series import moving, smoothstep
+from rlrun.motions.series import smoothstep
 from rlrun.motions.solver.body import Body, body_of
-from rlrun.motions.solver.footing import Ground, find_ground, flattened, plan_footing
+from rlrun.motions.solver.footing import Ground, find_ground, flattened, plan_footing, without_leaps
 from rlrun.motions.solver.goals import Direction, Goals, Orientation, Position
 from rlrun.motions.solver.guess import limb_angles
 from rlrun.motions.solver.solve import solve, working_rows
@@ -74,8 +74,7 @@ def ground_under(body: Body, poses: Poses, fps: float) -> Ground:
 def _soles(body: Body, poses: Poses, feet: Array) -> Array:
     """The corners of the robot's soles under the person's ankles, [frame, foot, 4, 3]."""
     ankle = body.zero.origins[0, body.pair(LEG[2])] - body.zero.origins[0, body.feet]
-    corners = to_world(feet[:, :, None], body.corners - ankle[:, None]) - body.corner_radius * UP
-    return poses.legs[:, :, 2:] * leg_length(body) + corners
+    return body.soles(poses.legs[:, :, 2] * leg_length(body) - to_world(feet, ankle), feet)
 
 
 def _goals(body: Body, poses: Poses, ground: Ground, fps: float) -> Goals:
@@ -91,7 +90,7 @@ def _goals(body: Body, poses: Poses, ground: Ground, fps: float) -> Goals:
     trunk = unit(poses.arms[:, :, 0].mean(1) * scale - centre)
     spine = trunk + CHEST_SHARE * (poses.chest[..., 2] - trunk)
     torso = frame_from(np.cross(poses.chest[..., 1], spine), spine)
-    hips = _without_leaps(centre - ground.origin, fps)
+    hips = without_leaps(centre - ground.origin, fps)
     angles = _first_angles(body, poses, torso, lower, upper, fps)
     root = [hips - to_world(poses.pelvis, body.hips), quat_from_matrix(poses.pelvis)]
 
@@ -102,7 +101,7 @@ def _goals(body: Body, poses: Poses, ground: Ground, fps: float) -> Goals:
 
     feet = flattened(poses.feet, ground.planted, fps)
     goals.footing = plan_footing(ground, _soles(body, poses, feet), fps)
-    # With no roll or pitch in the waist, the pelvis leans for the torso and the hips make up for it.
+    # With no roll or pitch in the waist, the pelvis leans instead, and the hips make up for it.
     lean = 0.7 if g1.WAIST[1] in names else 0.3
     goals.orientations += [
         Orientation(0, poses.pelvis, (lean, lean, 1.0)),
@@ -113,7 +112,9 @@ def _goals(body: Body, poses: Poses, ground: Ground, fps: float) -> Goals:
         for joints, points in ((LEG, poses.legs), (ARM, poses.arms)):
             links = [body.pair(joint)[side] for joint in joints]
             bones = unit(np.diff(points[:, side], axis=1))
-            goals.directions += [Direction(*links[n : n + 2], bones[:, n], 1.0) for n in range(2)]
+            goals.directions += [
+                Direction(links[n], links[n + 1], bones[:, n], 1.0) for n in range(2)
+            ]
         goals.orientations += [
             Orientation(body.feet[side], feet[:, side], (0.7, 0.7, 0.7)),
             Orientation(body.hands[side], poses.hands[:, side], (0.25, 0.2, 0.2)),
@@ -130,14 +131,6 @@ def _goals(body: Body, poses: Poses, ground: Ground, fps: float) -> Goals:
     return goals
 
 
-def _without_leaps(path: Array, fps: float) -> Array:
-    """Where a capture was spliced or lost its track, the robot carries on from where it is."""
-    steps = np.diff(path[:, :2], axis=0)
-    usual = moving(np.median, steps, 2)
-    steps = np.where(length(steps - usual)[:, None] * fps > 3, usual, steps)
-    return np.column_stack([np.cumsum(np.vstack([[0, 0], steps]), axis=0), path[:, 2]])
-
-
 def _first_angles(
     body: Body, poses: Poses, torso: Array, lower: Array, upper: Array, fps: float
 ) -> Array:
@@ -145,12 +138,17 @@ def _first_angles(
     left = to_local(poses.pelvis, torso[..., 1])
     angles[:, body.robot.joint_names.index(g1.WAIST[0])] = np.arctan2(-left[:, 0], left[:, 1])
     for side in range(2):
-        for joint, carrier, points in (("hip", poses.pelvis, poses.legs), ("shoulder", torso, poses.arms)):
+        for joint, carrier, points in (
+            ("hip", poses.pelvis, poses.legs),
+            ("shoulder", torso, poses.arms),
+        ):
             link = body.pair(f"{joint}_pitch")[side]
             mount = body.zero.frames[0, link]
             tilt = np.array([0, np.arctan2(mount[2, 1], mount[1, 1]), 0])  # the roll takes it back
             frame = carrier @ mount
-            first, second = unit(to_local(frame[:, None], np.diff(points[:, side], axis=1))).swapaxes(0, 1)
+            first, second = unit(
+                to_local(frame[:, None], np.diff(points[:, side], axis=1))
+            ).swapaxes(0, 1)
             bend = np.arccos(dot(first, second).clip(-1, 1))
             if joint == "hip":  # a knee bends away from the toes
                 toes = 0.5 * to_local(frame, poses.feet[:, side, :, 0])

@@ -125,7 +125,9 @@ class Renderer:
         added = list(shapes.geoms[shapes.ngeom : shapes.ngeom + len(bones)])
         capsule = mujoco.mjtGeom.mjGEOM_CAPSULE
         for shape, (start, end) in zip(added, bones, strict=True):
-            mujoco.mjv_initGeom(shape, capsule, np.zeros(3), start, np.eye(3).ravel(), np.array(rgba))
+            mujoco.mjv_initGeom(
+                shape, capsule, np.zeros(3), start, np.eye(3).ravel(), np.array(rgba)
+            )
             mujoco.mjv_connector(shape, capsule, BONE_RADIUS, start, end)
             shape.emission = 0.3
             shape.specular = 0

@@ -88,7 +88,10 @@ def foot_axes(
     frame = frames[:, leg.end]
     shin = unit(positions[:, leg.middle] - positions[:, leg.end])
     sole = _typical(frame, shin)
-    if leg.tip is None or abs(_typical(frame, positions[:, leg.tip] - positions[:, leg.end]) @ sole) > 0.97:
+    if (
+        leg.tip is None
+        or abs(_typical(frame, positions[:, leg.tip] - positions[:, leg.end]) @ sole) > 0.97
+    ):
         across = positions[:, limbs.legs[0].upper] - positions[:, limbs.legs[1].upper]
         forward = _typical(frame, np.cross(across, shin))
     else:

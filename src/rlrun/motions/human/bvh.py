@@ -49,7 +49,8 @@ class _Text:
         self.lines = self._filled(file)
 
     def _filled(self, file: File) -> Iterator[str]:
-        for self.number, line in enumerate(file.lines(MAX_LINE_LENGTH + 1), 1):  # noqa: B020
+        for number, line in enumerate(file.lines(MAX_LINE_LENGTH + 1), 1):
+            self.number = number
             if len(line) > MAX_LINE_LENGTH or self.number > MAX_LINES:
                 expected = f"up to {MAX_LINES} lines of {MAX_LINE_LENGTH} characters"
                 raise self.refuse("more than that", expected, "cut the motion into parts")
@@ -103,7 +104,9 @@ def read_bvh(file: File) -> Skeleton:
     if text.keyword("MOTION", "ROOT") == "ROOT":
         raise text.refuse("a second skeleton", "one", "export each person to a file of their own")
     text.keyword("Frames:")
-    frames = text.count("the number of frames", 2, min(MAX_FRAMES, MAX_VALUES // (len(labels) or 1)))
+    frames = text.count(
+        "the number of frames", 2, min(MAX_FRAMES, MAX_VALUES // (len(labels) or 1))
+    )
     text.keyword("Frame")
     text.keyword("Time:")
     fps = _rate(text)
@@ -173,7 +176,7 @@ def _hierarchy(text: _Text) -> list[_Joint]:
 
 
 def _rate(text: _Text) -> float | None:
-    """A whole number if the time is that number's, cut to fewer digits. A time of 0 says nothing."""
+    """A whole number if the time is that one's, with fewer digits. A time of 0 says nothing."""
     expected = f"the seconds from one frame to the next, {1 / MAX_FPS:g} to {1 / MIN_FPS:g}"
     word = text.word(expected)
     period = text.value(word, expected)
@@ -194,15 +197,16 @@ def _table(text: _Text, frames: int, labels: list[str]) -> Array:
     table = np.empty((frames, len(labels)))
     for start in range(0, frames, BLOCK):
         rows = table[start : start + BLOCK]
-        lines = {text.number: line for line in islice(text.lines, len(rows))}
+        lines = [(text.number, line) for line in islice(text.lines, len(rows))]
         try:
-            block = np.loadtxt(list(lines.values()) or ["?"], comments=None, ndmin=2)
+            block = np.loadtxt([line for _, line in lines] or ["?"], comments=None, ndmin=2)
         except ValueError:
             block = np.empty(0)
         if block.shape == rows.shape and (np.abs(block) < LARGEST).all():
             rows[:] = block
             continue
-        for row, (text.number, line) in zip(rows, lines.items(), strict=False):  # noqa: B020
+        for row, (number, line) in zip(rows, lines, strict=False):
+            text.number = number
             row[:] = _row(text, line, labels)
         if len(lines) < len(rows):
             found = f"the end of the file after {start + len(lines)} frames"

@@ -62,7 +62,9 @@ class Person:
         speeds = length(skeleton.poses(everything, later)[0] - positions)
         pelvis, chest = axes.trunk_axes(limbs, positions, frames)
         facing = to_world(frames[:, limbs.chest], chest[:, 0])
-        feet = [axes.foot_axes(limbs, leg, positions, frames, speeds, vertical) for leg in limbs.legs]
+        feet = [
+            axes.foot_axes(limbs, leg, positions, frames, speeds, vertical) for leg in limbs.legs
+        ]
         hands = [axes.hand_axes(arm, positions, frames, facing) for arm in limbs.arms]
         self._axes = np.array([pelvis, chest, *feet, *hands])
 

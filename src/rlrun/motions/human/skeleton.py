@@ -37,7 +37,8 @@ class Skeleton:
     def poses(self, joints: Sequence[int], rows: Array) -> tuple[Array, Array]:
         """These joints' positions [row, joint, 3] and frames [row, joint, 3, 3] in the world."""
         world = {-1: (np.zeros(3), np.eye(3))}
-        for joint in sorted({each for joint in joints for each in self.ancestry(joint)}):
+        needed = {each for joint in joints for each in self.ancestry(joint)}
+        for joint in sorted(needed):
             origin, frame = world[self.parents[joint]]
             position, rotation = self.local(joint, rows)
             world[joint] = (origin + to_world(frame, position), frame @ rotation)

@@ -81,9 +81,7 @@ def read_gvhmr(file: File) -> Skeleton:
 
 
 def _skeleton(fields: Fields, source: str | None, up: str) -> Skeleton:
-    def key(spellings: tuple[str, ...]) -> str:
-        return next((each for each in spellings if each in fields.values), spellings[0])
-
+    key = fields.spelling
     if "poses" not in fields.values and key(_BODY) in fields.values:
         root = _rotations(fields, key(_ROOT), (3,))
         turns = np.hstack([root, _rotations(fields, key(_BODY), (63, 69))])

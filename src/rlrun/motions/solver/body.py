@@ -1,4 +1,4 @@
-"""The robot as the solver sees it: links, solid shapes and their contacts, in many poses at once."""
+"""The robot as the solver sees it: links, solid shapes and their contacts, in many poses."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import cache
 import mujoco
 import numpy as np
 
-from rlrun.motions.geometry import to_world
+from rlrun.motions.geometry import UP, to_world
 from rlrun.robots import g1
 from rlrun.robots.kinematics import model_of
 from rlrun.robots.robot import Robot
@@ -73,16 +73,17 @@ class Body:
         self.palm_radius = float(model.geom_size[hands[0], 0])
 
         # Every solid is a sphere or a capsule, so a ball at one of its ends is its lowest part.
-        corners = [f"{s}_{a}_{b}" for s in SIDES for a in ("heel", "toe") for b in ("inner", "outer")]
+        corners = [
+            f"{s}_{a}_{b}" for s in SIDES for a in ("heel", "toe") for b in ("inner", "outer")
+        ]
         soles = [model.geom(name).id for name in corners]
-        others = [geom for geom in np.flatnonzero(model.geom_contype) if geom not in soles]
+        others = [geom for geom in np.flatnonzero(model.geom_contype).tolist() if geom not in soles]
         balls = [(geom, end) for geom in (*soles, *others) for end in self._ends(geom)]
         geoms = [geom for geom, _ in balls]
         self.ball_links = self._link_of_geom[geoms]  # the soles' corners come first
         self.ball_centres = np.array([end for _, end in balls])
         self.ball_radii = model.geom_size[geoms, 0]
-        self.corners = self.ball_centres[:8].reshape(2, 4, 3)  # in the feet
-        self.corner_radius = float(self.ball_radii[0])
+        self._corners = self.ball_centres[:8].reshape(2, 4, 3)  # in the feet
 
         zero = np.zeros((1, 7 + robot.joints))
         zero[0, 3] = 1
@@ -126,12 +127,19 @@ class Body:
         table = np.vstack(found)
         table = table[table[:, 9] < GAP]
         links = self._link_of_geom[table[:, 1:3].astype(int)]
-        contacts = Contacts(table[:, 0].astype(int), links, table[:, 3:6], table[:, 6:9], table[:, 9])
+        contacts = Contacts(
+            table[:, 0].astype(int), links, table[:, 3:6], table[:, 6:9], table[:, 9]
+        )
         frames = frames[:, self._bodies].reshape(len(qpos), -1, 3, 3)
         return Posed(origins[:, self._bodies], frames, contacts)
 
+    def soles(self, origins: Array, frames: Array) -> Array:
+        """The lowest points of their corners, [frame, foot, 4, 3], with the feet's links so."""
+        corners = origins[:, :, None] + to_world(frames[:, :, None], self._corners)
+        return corners - self.ball_radii[0] * UP
+
     def balls(self, posed: Posed) -> Array:
-        """The lowest point of each ball, [frame, ball, 3]. The first eight are the soles' corners."""
+        """Each ball's lowest point, [frame, ball, 3]. The first eight are the soles' corners."""
         bottoms = posed.points(self.ball_links, self.ball_centres)
         bottoms[..., 2] -= self.ball_radii
         return bottoms

@@ -24,6 +24,7 @@ PLANTED_HEIGHT = 0.025  # m
 PLANTED_SPEED = 0.35  # m/s
 UNEVEN = 0.035  # m
 SHORTEST_STEP = 0.12  # s
+LEAP = 2.0  # no body changes its speed by this much for a single frame, m/s
 SWING_HEIGHT = 0.035  # that a foot clears once it has left the floor, m
 LIFT_SPEED = 0.35  # at which it gets there, m/s
 
@@ -118,3 +119,11 @@ def flattened(feet: Array, planted: Array, fps: float) -> Array:
     forward[..., 2] *= 1 - share * (1 - smoothstep(np.abs(forward[..., 2]), 0.12, 0.45))
     left[..., 2] *= 1 - share * (1 - smoothstep(np.abs(left[..., 2]), 0.35, 0.7))
     return frame_from(forward, np.cross(forward, left))
+
+
+def without_leaps(path: Array, fps: float) -> Array:
+    """Where a capture was spliced or lost its track, the path carries on from where it is."""
+    steps = np.diff(path[:, :2], axis=0)
+    usual = moving(np.median, steps, 2)
+    steps = np.where(length(steps - usual)[:, None] * fps > LEAP, usual, steps)
+    return np.column_stack([np.cumsum(np.vstack([path[0, :2], steps]), axis=0), path[:, 2]])

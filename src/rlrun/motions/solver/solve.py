@@ -34,7 +34,7 @@ EXCESS = 10.0  # per rad by which a step or its change breaks those bounds, at 3
 
 
 def working_rows(frames: int, fps: float) -> tuple[Array, float]:
-    """The places in a clip at which it is solved, from its first row to its last, and their rate."""
+    """The places at which a clip is solved, from its first row to its last, and their rate."""
     count = min(frames, int(np.ceil((frames - 1) * MAX_FPS / fps - 1e-9)) + 1)
     return np.linspace(0, frames - 1, count), fps * (count - 1) / (frames - 1)
 
