@@ -55,8 +55,17 @@ def joint_order(clip: Clip) -> tuple[str, ...] | None:
             return (sdk, isaac_lab)[linked]
     if winner is None:
         winner = _decide(excesses, fits=0.15, margin=0.05)
-        likelier = _decide([_contortion(reading) for reading in readings], fits=0.6, margin=0.5)
-        if winner is None and likelier is not None and excesses[likelier] == min(excesses):
+    if winner is None:
+        contortions = [_contortion(reading) for reading in readings]
+        likelier = int(np.argmin(contortions))
+        legs_tell = _decide(contortions, fits=0.6, margin=0.5) is not None
+        arms_agree = _oddness(readings[likelier], full) + CLEARLY < _oddness(
+            readings[1 - likelier], full
+        )
+        both_tell = (
+            arms_agree and max(contortions) > 2 * min(contortions) + 0.5 and min(excesses) < 0.15
+        )
+        if (legs_tell or both_tell) and excesses[likelier] == min(excesses):
             winner = likelier
     return None if winner is None or (winner == 0 and not sure) else orders[winner]
 

@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--speed", type=positive, default=1.0, metavar="X", help="play it X times as fast")
     add("--mirror", action="store_true", help="swap left and right")
     add("--clean", action="store_true", help="put it on the floor and within the robot's limits")
+    add("--stand", action="store_true", help="lead in from a stand, and back out to one")
 
     retarget = action("retarget", "make a clip from a person's motion")
     add = retarget.add_argument

@@ -23,12 +23,14 @@ from rlrun.motions.convert import at_rows, resample, write_csv, write_npz
 from rlrun.motions.figure import stick_figure
 from rlrun.motions.human.person import read_person
 from rlrun.motions.retarget import retarget as retarget_person
+from rlrun.motions.stepping import between_stands, from_stand
 from rlrun.motions.violations import LIMITS, assess
 from rlrun.outputs import check_ending, check_new, whole
-from rlrun.robots.robot import Robot, load_robot
+from rlrun.robots.robot import Robot, load_robot, short_name
 
 TRAINING_FPS = 50.0
 SPANS_SHOWN = 5
+ENDS = ("start", "end")
 
 
 def info(args: argparse.Namespace) -> None:
@@ -48,6 +50,11 @@ def convert(args: argparse.Namespace) -> None:
         clip = edit.mirrored(clip, robot)
     if args.clean:
         clip = edit.cleaned(clip, robot, rate)
+    if args.stand:
+        for label, end in zip(ENDS, from_stand(clip, robot, rate), strict=True):
+            if end.lying:
+                warn(f"the clip's {label} lies on the floor, so it gets no stand: see --{label}")
+        clip = between_stands(clip, robot, rate)
     _write(args, robot, clip, rate)
 
 
@@ -150,6 +157,10 @@ def _report(robot: Robot, clip: Clip, fps: float) -> None:
     print(f"  pelvis  {heights.min():.2f} to {heights.max():.2f} m high")
     print(f"  feet    slide at {100 * quality.sliding:.1f} cm/s on average while on the floor")
     print(f"  faults  {quality.floating:.0%} of frames float, {quality.colliding:.0%} self-collide")
+    for label, end in zip(ENDS, from_stand(clip, robot, fps), strict=True):
+        pose = f"{end.angle:.2f} rad from a stand ({short_name(end.joint)})"
+        pelvis = f"tilted {np.degrees(end.tilt):.0f}°, at {end.speed:.2f} m/s"
+        print(f"  {label:8}{pose}, {pelvis}")
     print()
     for found in quality.violations:
         spans = [f"{a:.2f}" if a == b else f"{a:.2f}-{b:.2f}" for a, b in found.spans]

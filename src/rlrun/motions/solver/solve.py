@@ -39,14 +39,17 @@ def working_rows(frames: int, fps: float) -> tuple[Array, float]:
     return np.linspace(0, frames - 1, count), fps * (count - 1) / (frames - 1)
 
 
-def solve(body: Body, goals: Goals) -> Array:
-    """The qpos of each frame, within the joints' ranges and rated speeds."""
+def solve(body: Body, goals: Goals, fixed: int = 0) -> Array:
+    """The qpos of each frame, within the joints' ranges and rated speeds.
+
+    The first `fixed` frames stay as they are in the goals.
+    """
     qpos = goals.qpos.copy()
     qpos[:, 7:] = qpos[:, 7:].clip(goals.lower, goals.upper)
     start = 0
     while True:
         rows = slice(start, start + WINDOW + round(LOOKAHEAD * goals.fps))
-        qpos[rows] = _solve_window(body, goals, qpos[rows], rows, fixed=2 if start else 0)
+        qpos[rows] = _solve_window(body, goals, qpos[rows], rows, 2 if start else fixed)
         if rows.stop >= len(qpos):
             break
         start += WINDOW - 2
@@ -135,7 +138,7 @@ def _steps(body: Body, qpos: Array) -> Array:
 
 
 def _moved(body: Body, qpos: Array, step: Array) -> Array:
-    """The pelvis turns about the centre of the hips, so that tilting it leaves the legs in place."""
+    """The pelvis turns about the centre of the hips, so tilting it leaves the legs in place."""
     quat = unit(rotations.multiply(quat_from_vector(step[:, 3:ROOT]), qpos[:, 3:7]))
     position = _hips(body, qpos) + step[:, :3] - rotations.rotate(quat, body.hips)
     return np.hstack([position, quat, qpos[:, 7:] + step[:, ROOT:]])

@@ -49,7 +49,7 @@ class System:
         self._next[:-1] += before.swapaxes(1, 2) @ after
 
     def add_differences(self, stencil: tuple[int, ...], errors: Array, weights: Array) -> None:
-        """Errors, not yet weighted, in each freedom's value (1,), step (-1, 1) or change of step."""
+        """Unweighted errors in each freedom's value (1,), step (-1, 1) or change of step."""
         squares = np.broadcast_to(weights**2, errors.shape)
         for first, factor in enumerate(stencil):
             frames = slice(first, first + len(errors))
