@@ -1,7 +1,10 @@
+import re
+
 import imageio_ffmpeg
 import mujoco
 import numpy as np
 import pytest
+from motions.made_people import Rig, bvh, smpl, soles, walk
 
 from rlrun.cli.main import main
 from rlrun.motions.order import joint_order
@@ -84,11 +87,101 @@ def test_link_positions_tell_an_order_that_limits_cannot(motion):
     assert "--output-fps" in motion("info out.npz --fps 30", status=2)
 
 
-def test_a_csv_for_the_other_robot_says_what_is_lost(motion):
+def test_a_csv_for_the_other_robot_says_what_is_made_up_for(motion):
     printed = motion("convert in.csv out.csv --fps 30 --robot g1_23", SECOND)
     assert "g1_23 has no right_wrist_yaw_joint" in printed
     kept = [*range(7), *(7 + load_robot("g1_23").sdk_slots)]
-    np.testing.assert_allclose(np.loadtxt("out.csv", delimiter=","), SECOND[:, kept], atol=1e-7)
+    table = np.zeros(SECOND.shape)
+    table[:, kept] = SECOND[:, kept]
+    assert "has no" not in motion("convert in.csv same.csv --fps 30 --robot g1_23", table)
+    np.testing.assert_allclose(np.loadtxt("same.csv", delimiter=","), SECOND[:, kept], atol=1e-7)
+
+
+def as_table(qpos):
+    return np.hstack([qpos[:, :3], np.roll(qpos[:, 3:7], -1, axis=1), qpos[:, 7:]])
+
+
+def test_info_finds_sliding_floating_collisions_and_jumps(motion):
+    table = as_table(walk(4.0))
+    table[:, 2] -= soles(walk(4.0))[..., 2].min((1, 2))
+    sound = motion("info in.csv --fps 25", table)
+    assert "during" not in sound and "slide at 0." in sound
+    assert "rad from a stand (left_hip_pitch)" in sound and "at 0.50 m/s" in sound
+    table[25:, 1] += np.minimum(np.arange(75), 10) * 0.02
+    table[50:75, 2] += 0.04
+    table[80:90, 7 + 15 : 7 + 19] = [0, 0.1, -1.3, 0]
+    printed = motion("info in.csv --fps 25", table)
+    assert "sliding: left foot, 50 cm/s" in printed and "1.00-1.36 s" in printed
+    assert "floating: the whole robot, 4.0 cm" in printed and "2.00-2.96 s" in printed
+    assert "self-collision: torso_link and left_" in printed and "3.20-3.56 s" in printed
+    assert "jump: left_shoulder_yaw_joint, 1.30 rad" in printed
+    assert "25% of frames float, 10% self-collide" in printed
+
+
+def test_trim_speed_and_mirror(motion):
+    motion("convert in.csv out.csv --fps 30 --start 0.2 --end 0.8 --speed 2 --mirror", SECOND)
+    motion("convert out.csv back.csv --fps 30 --mirror")
+    expected = turning(G1, 0.2 + np.arange(10) / 15)
+    np.testing.assert_allclose(np.loadtxt("back.csv", delimiter=","), expected, atol=1e-6)
+    assert np.loadtxt("out.csv", delimiter=",")[-1, 5] == pytest.approx(-expected[-1, 5])
+
+
+def test_convert_says_what_is_wrong_with_what_it_wrote(motion):
+    table = as_table(walk(2.0))
+    table[:, 2] += 0.1
+    assert "floating:" in motion("convert in.csv plain.csv --fps 25", table)
+    assert "joint speed:" in motion("convert in.csv fast.csv --fps 25 --speed 8 --output-fps 200")
+    printed = motion("convert in.csv out.csv --fps 25 --clean --stand")
+    assert "during" not in printed and printed.count(" 0.01 rad from a stand") == 2
+
+
+def test_an_end_that_lies_gets_no_stand(motion):
+    table = as_table(walk(0.2))
+    table[0, 2:7] = [0.1, 0, np.sqrt(0.5), 0, np.sqrt(0.5)]
+    assert "start lies on the floor" in motion("convert in.csv out.csv --fps 25 --stand", table)
+    written = np.loadtxt("out.csv", delimiter=",")
+    np.testing.assert_allclose(written[:5], table, atol=1e-7)
+    assert len(written) > 40
+
+
+def test_retarget_says_what_it_found_and_writes_the_chosen_stretch(motion, tmp_path):
+    (tmp_path / "walk.bvh").write_text(bvh(walk(2.0), Rig(floor=0.25)))
+    printed = motion("retarget walk.bvh all.csv")
+    for fact in (
+        "50 at 25 fps",
+        "up      y",
+        "centimetres",
+        "left   leftThigh, leftShin, leftFoot",
+    ):
+        assert fact in printed
+    assert float(re.search(r"floor   at (\S+)", printed)[1]) == pytest.approx(25, abs=2)
+    motion("retarget walk.bvh part.npz --start 0.4 --end 1.6 --robot g1_23")
+    part = read_clip(tmp_path / "part.npz")
+    assert (part.fps, len(part.qpos), part.joint_names) == (50, 61, load_robot("g1_23").joint_names)
+    knee = np.loadtxt("all.csv", delimiter=",")[10:41, 7 + 3]
+    assert np.abs(part.joint_pos[::2, 3] - knee).mean() < 0.04
+    assert "an existing file" in motion("retarget walk.bvh all.csv", status=2)
+    assert "file's own 25" in motion("retarget walk.bvh new.csv --fps 30", status=2)
+    assert "motion convert" in motion("retarget part.npz new.csv", status=2)
+    assert "motion retarget" in motion("info walk.bvh", status=2)
+
+
+def test_a_person_without_a_rate_needs_one(motion):
+    turns, translation = smpl(walk(0.4), "z")
+    np.savez("person.npz", poses=turns, trans=translation)
+    assert "add --fps N" in motion("retarget person.npz out.csv", status=2)
+    assert "19 frames at 50 fps" in motion("retarget person.npz out.csv --fps 25 --output-fps 50")
+    assert "motion retarget" in motion("info person.npz", status=2)
+
+
+def test_a_video_shows_the_person_beside_the_robot(motion, tmp_path):
+    (tmp_path / "walk.bvh").write_text(bvh(walk(0.4)))
+    motion("play in.csv --fps 25 --person walk.bvh --video out.mp4", as_table(walk(0.12)))
+    frames = imageio_ffmpeg.read_frames("out.mp4")
+    width, height = next(frames)["size"]
+    red, _, blue = np.frombuffer(list(frames)[-1], np.uint8).reshape(height, width, 3).T.astype(int)
+    columns, rows = np.nonzero(red - blue > 80)
+    assert np.ptp(rows) > height / 3 and columns.mean() < 0.4 * width
 
 
 @pytest.mark.parametrize(
@@ -101,6 +194,11 @@ def test_a_csv_for_the_other_robot_says_what_is_lost(motion):
         ("convert in.csv out.pkl --fps 30", ".csv or .npz"),
         ("convert in.csv in.csv --fps 30", "an existing file"),
         ("convert in.csv out.csv --fps 300 --output-fps 1", "1 at 1 fps"),
+        ("convert in.csv out.csv --fps 30 --start 1", "before 1 s"),
+        ("convert in.csv out.csv --fps 30 --start 0.5 --end 0.4", "where --end is"),
+        ("convert in.csv out.csv --fps 30 --speed 1e-9", "2 to 500000"),
+        ("info in.csv --fps 30 --joint-order no_wrists", "an order of 29 joints"),
+        ("retarget in.csv out.csv", ".bvh"),
         ("play in.csv --fps 30", "--video"),
     ],
 )

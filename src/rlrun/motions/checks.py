@@ -21,6 +21,7 @@ MAX_MOTION_BYTES = 256 * MEGABYTE  # on disk, and again once unpacked
 MAX_FRAMES = 500_000  # in a file, and policy steps in a played motion: 2.8 hours at 50 Hz
 MAX_HEIGHT = 15.0  # of the pelvis in most frames, m; a clip that is higher is in another unit
 MIN_FPS, MAX_FPS = 1, 2000
+FOR_A_PERSON = "if it is a person's motion, make a clip of it with `rlrun motion retarget`"
 UNIT_TOLERANCE = 0.05  # allows two decimals, and neighbours blended without normalising
 
 
@@ -57,7 +58,9 @@ class Fields:
         array = self.values.get(key)
         if array is None:
             found = f"only {', '.join(map(str, self.values))[:200] or 'an empty set of keys'}"
-            raise self.refuse(key, found, f"a motion with {key}", "check that this is a motion")
+            person = key == "joint_pos" and "trans" in self.values
+            fix = FOR_A_PERSON if person else "check that this is a motion"
+            raise self.refuse(key, found, f"a motion with {key}", fix)
         if not isinstance(array, np.ndarray) or array.dtype.kind not in "fiu":
             raise self.refuse(key, "something other than numbers", "an array of numbers")
         wanted = (self.length, *shape)

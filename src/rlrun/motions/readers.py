@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rlrun.errors import bad_input
 from rlrun.files import File, read_file
-from rlrun.motions.checks import MAX_MOTION_BYTES, QuaternionOrder
+from rlrun.motions.checks import FOR_A_PERSON, MAX_MOTION_BYTES, QuaternionOrder
 from rlrun.motions.clip import Clip
 from rlrun.motions.csv import read_csv
 from rlrun.motions.embedded import read_embedded
@@ -33,7 +33,9 @@ def read_motion_file(path: Path) -> File:
             "format",
             found="a folder" if path.is_dir() else f"the ending {path.suffix!r}",
             expected=f"a motion file: {', '.join(READERS)}",
-            fix="name the motion file itself",
+            fix=FOR_A_PERSON
+            if path.suffix.lower() in (".bvh", ".pt")
+            else "name the motion file itself",
         )
     return read_onnx(path) if path.suffix.lower() == ".onnx" else read_file(path, MAX_MOTION_BYTES)
 

@@ -16,7 +16,7 @@ from rlrun.motions.edit import near_clip
 from rlrun.motions.geometry import UP, length, matrix_from_quat, quat_from_matrix, vector_between
 from rlrun.motions.series import smoothstep
 from rlrun.motions.solver.body import Body, body_of
-from rlrun.motions.solver.goals import Orientation, Position
+from rlrun.motions.solver.goals import Footing, Orientation, Position
 from rlrun.motions.solver.solve import solve
 from rlrun.motions.stand import with_stands
 from rlrun.robots import g1, rotations
@@ -122,6 +122,7 @@ def _to_stand(body: Body, last_two: Array, fps: float) -> Array:
     goals = near_clip(body, qpos, fps, np.where(robot.is_arm, 1.0, 0.3))
     goals.positions.append(Position(0, body.hips, hips, np.array([15.0, 15.0, 6.0])))
     goals.orientations.append(Orientation(0, matrix_from_quat(qpos[:, 3:7]), (2.0, 2.0, 2.0)))
+    goals.footing = Footing.floor_alone(len(qpos))
     for foot, link in enumerate(body.feet):
         swings = stepping and foot == steps
         first, last = (lift, land) if swings else (0, SHIFT_S)
@@ -132,8 +133,6 @@ def _to_stand(body: Body, last_two: Array, fps: float) -> Array:
             path += STEP_HEIGHT * np.sin(np.pi * ((time - lift) / STEP_S).clip(0, 1))[:, None] * UP
             speed = (origins[1, foot] - origins[0, foot]) * fps * [1, 1, 0] * (not down[foot])
             path += speed * (time * (1 - smoothstep(time, 0, STEP_S / 2)))[:, None]
-        dip = rotations.rotate(quat[:, None], sole_corners[foot] - levers[foot])[..., 2].min(1)
-        path[:, 2] = np.maximum(path[:, 2], min(begins[foot, 2], 0) - dip)  # of another corner
-        goals.positions.append(Position(link, levers[foot], path, np.full(3, 150.0)))
+        goals.positions.append(Position(link, levers[foot], path, np.array([150.0, 150.0, 15.0])))
         goals.orientations.append(Orientation(link, matrix_from_quat(quat), (8.0, 8.0, 8.0)))
     return solve(body, goals, fixed=2)[2:]

@@ -15,7 +15,7 @@ from rlrun.motions.human.skeleton import Skeleton
 from rlrun.robots.state import Array
 
 AXES = dict(zip(("x", "y", "z", "-x", "-y", "-z"), [*np.eye(3), *-np.eye(3)], strict=True))
-CLEAR = 0.15  # by which the best up axis must beat the next
+CLEAR = 0.25  # by which the best up axis must beat the next
 
 
 def find_up(skeleton: Skeleton, limbs: Limbs, positions: Array) -> str:
@@ -32,7 +32,7 @@ def find_up(skeleton: Skeleton, limbs: Limbs, positions: Array) -> str:
         lowest = (body @ axis).min(1)
         level = np.median(lowest)
         uneven = np.median(np.abs(lowest - level))
-        rare = {"y": 0.0, "z": 0.05}.get(name, 0.3)
+        rare = {"y": 0.0, "z": 0.05}.get(name, 0.5)
         cost = -upright @ axis + min(3 * uneven, 1) + 0.5 * min(abs(level), 1) + rare
         return float(cost - 0.6 * (usual @ axis > 0.9))
 
@@ -60,22 +60,38 @@ def _rest_up(skeleton: Skeleton, limbs: Limbs) -> Array:
     return unit(legs + trunk) if legs @ trunk > 0.9 else np.zeros(3)
 
 
+def check_rotations(skeleton: Skeleton, limbs: Limbs, positions: Array, frames: Array) -> None:
+    """Refuse a file that moves its bones by positions alone: it does not say how a foot is turned."""
+    for limb in (*limbs.legs, *limbs.arms):
+        bone = unit(positions[:, limb.end] - positions[:, limb.middle])
+        frame = frames[:, limb.middle]
+        if np.percentile(to_local(frame, bone) @ _typical(frame, bone), 5) < np.cos(0.3):
+            raise bad_input(
+                skeleton.path,
+                f"skeleton, at {skeleton.names[limb.middle]}",
+                found="a bone that does not turn with its joint",
+                expected="a motion that is made of the joints' rotations",
+                fix="export it with rotations, and with positions for the root only",
+            )
+
+
 def trunk_axes(limbs: Limbs, positions: Array, frames: Array) -> tuple[Array, Array]:
     """The pelvis's and the chest's forward, left and up, as columns in their joints' frames."""
     hips = positions[:, [leg.upper for leg in limbs.legs]]
     shoulders = positions[:, [arm.upper for arm in limbs.arms]]
     trunk = shoulders.mean(1) - hips.mean(1)
-    found = []
-    for joint, pair in ((limbs.pelvis, hips), (limbs.chest, shoulders)):
-        left = _typical(frames[:, joint], pair[:, 0] - pair[:, 1])
-        up = _typical(frames[:, joint], trunk)
-        # Nearly every rig gives these joints axes along the body's own, which are exact.
-        if left @ _nearest_axis(left) > np.cos(0.3):
-            left = _nearest_axis(left)
-            if up @ _nearest_axis(up) > np.cos(0.6):
-                up = _nearest_axis(up)
-        found.append(frame_from(np.cross(left, up), up))
-    return found[0], found[1]
+    joints = (limbs.pelvis, limbs.chest)
+    lefts = [
+        _typical(frames[:, joint], pair[:, 0] - pair[:, 1])
+        for joint, pair in zip(joints, (hips, shoulders), strict=True)
+    ]
+    ups = [_typical(frames[:, joint], trunk) for joint in joints]
+    # Nearly every rig gives these joints axes along the body's own, and those are exact.
+    if _off_axis(lefts[0]) < 0.2 and _off_axis(lefts[1]) < 0.3:
+        lefts = [_nearest_axis(left) for left in lefts]
+        ups = [_nearest_axis(up) if _off_axis(up) < 0.6 else up for up in ups]
+    pelvis, chest = frame_from(np.cross(lefts, ups), np.array(ups))
+    return pelvis, chest
 
 
 def foot_axes(
@@ -88,14 +104,10 @@ def foot_axes(
     frame = frames[:, leg.end]
     shin = unit(positions[:, leg.middle] - positions[:, leg.end])
     sole = _typical(frame, shin)
-    if (
-        leg.tip is None
-        or abs(_typical(frame, positions[:, leg.tip] - positions[:, leg.end]) @ sole) > 0.97
-    ):
+    forward = _typical(frame, positions[:, leg.tip or leg.end] - positions[:, leg.end])
+    if leg.tip is None or abs(forward @ sole) > 0.97:  # no toes: on the whole, it points ahead
         across = positions[:, limbs.legs[0].upper] - positions[:, limbs.legs[1].upper]
         forward = _typical(frame, np.cross(across, shin))
-    else:
-        forward = _typical(frame, positions[:, leg.tip] - positions[:, leg.end])
     ankles = positions[:, [each.end for each in limbs.legs]] @ up
     low = positions[:, leg.end] @ up < ankles.min(1) + 0.03 * limbs.leg_length
     vertical = to_local(frame, up)
@@ -117,7 +129,11 @@ def hand_axes(arm: Limb, positions: Array, frames: Array, facing: Array) -> Arra
     """
     upper = unit(positions[:, arm.middle] - positions[:, arm.upper])
     forearm = unit(positions[:, arm.end] - positions[:, arm.middle])
-    hinge = to_local(frames[:, arm.upper], np.cross(upper, forearm + 0.2 * facing)).mean(0)
+    hinges = np.cross(upper, forearm + 0.2 * facing)
+    hinge = unit(to_local(frames[:, arm.upper], hinges).mean(0))
+    # No wrist stays twisted this far. If it seems to, the rig gave the hand other axes than the arm.
+    usual = unit(to_local(frames[:, arm.end], hinges).mean(0))
+    hinge = hinge if hinge @ usual > np.cos(1.3) else usual
     fingers = _typical(frames[:, arm.middle], forearm)
     if arm.tip is not None:
         bone = _typical(frames[:, arm.end], positions[:, arm.tip] - positions[:, arm.end])
@@ -128,6 +144,10 @@ def hand_axes(arm: Limb, positions: Array, frames: Array, facing: Array) -> Arra
 def _typical(frames: Array, vectors: Array) -> Array:
     """The usual direction of the world's vectors in a joint's frame."""
     return unit(np.median(to_local(frames, unit(vectors)), axis=0))
+
+
+def _off_axis(direction: Array) -> float:
+    return float(np.arccos(min(direction @ _nearest_axis(direction), 1)))
 
 
 def _nearest_axis(direction: Array) -> Array:

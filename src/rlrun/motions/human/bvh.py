@@ -26,7 +26,7 @@ LARGEST = 1e9  # of any number, so that no later product overflows
 BLOCK = 1000  # lines
 _CHANNELS = [axis + kind for kind in ("position", "rotation") for axis in "xyz"]
 _WORD = re.compile(r"[{}]|[^\s{}]+")
-_FIX = "correct it there, or export the file again"
+_FIX = "correct it there; if the file was cut short, copy or export it again"
 _CUT = "the file may have been cut short: copy or export it again"
 
 

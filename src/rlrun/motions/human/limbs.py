@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlrun.errors import InputError, bad_input
+from rlrun.errors import InputError, bad_input, plural
 from rlrun.motions.geometry import dot, length, unit
 from rlrun.motions.human.skeleton import Skeleton
 from rlrun.robots.state import Array
@@ -17,6 +17,7 @@ from rlrun.robots.state import Array
 UPPER_ARM, FOREARM = 0.34, 0.30
 PROPORTIONS = {"arms": (0.35, 1.05), "trunk": (0.3, 1.0), "hips' width": (0.05, 0.7)}
 TWINS = 0.15  # the share by which the lengths of a left and a right limb may differ
+SHORTEST = 0.35  # of the longest pair: a shorter one is fingers, say
 MAX_CHAIN = 16  # joints of a limb that are considered, from the body outwards
 MAX_BRANCHES = 8  # of one joint that are considered, longest first
 
@@ -48,7 +49,9 @@ def find_limbs(skeleton: Skeleton, positions: Array) -> Limbs:
     pairs = tree.pairs()
     if len(pairs) < 2 or (len(pairs) > 2 and tree.size(pairs[2]) > 0.9 * tree.size(pairs[1])):
         listed = "; ".join(" and ".join(skeleton.names[j] for j in pair) for pair in pairs[:4])
-        found = f"{len(pairs)} matching pairs of limbs" + (f": {listed}" if listed else "")
+        found = f"{len(pairs)} matching {plural('pair', len(pairs))} of limbs" + (
+            f": {listed}" if listed else ""
+        )
         raise _no_humanoid(skeleton, 0, found, "a pair of legs and a pair of arms")
     # The root is at the legs' end of the spine.
     leg_tops, arm_tops = sorted(pairs[:2], key=lambda pair: len(skeleton.ancestry(pair[0])))
@@ -146,21 +149,18 @@ class _Tree:
 
     def pairs(self) -> list[tuple[int, int]]:
         """Sibling branches that could be a left and a right limb, longest first."""
-        pairs: list[tuple[int, int]] = []
-        trunk: set[int] = set()  # joints that carry a pair, and so are not in a limb
-        for parent in range(len(self.children) - 1, -1, -1):
-            branches = [
-                child
-                for child in self.children[parent][:MAX_BRANCHES]
-                if self.reach[child] > 0.2 * self.reach[0]
-                and child not in trunk
-                and len(self.places(child)) >= 3
-            ]
-            for pair in sorted(combinations(branches, 2), key=self._difference):
-                if self._difference(pair) < TWINS and set(pair) <= set(branches):
-                    pairs.append(pair)
-                    trunk.update(self.skeleton.ancestry(parent))
-                    branches = [each for each in branches if each not in pair]
+        twins = []
+        for children in reversed(self.children):  # those further from the root come first
+            branches = [top for top in children[:MAX_BRANCHES] if len(self.places(top)) >= 3]
+            alike = {pair: self._difference(pair) for pair in combinations(branches, 2)}
+            twins += [pair for pair in sorted(alike, key=alike.__getitem__) if alike[pair] < TWINS]
+        longest = max(map(self.size, twins), default=0)
+        pairs = []
+        taken: set[int] = set()  # limbs, and the trunk that carries them
+        for pair in twins:
+            if self.size(pair) > SHORTEST * longest and not taken & set(pair):
+                pairs.append(pair)
+                taken.update(pair, self.skeleton.ancestry(pair[0]))
         return sorted(pairs, key=self.size, reverse=True)
 
     def _difference(self, pair: tuple[int, int]) -> float:

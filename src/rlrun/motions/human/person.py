@@ -54,7 +54,8 @@ class Person:
         positions, frames = skeleton.poses(everything, rows)
         self.limbs: Limbs = find_limbs(skeleton, positions)
         limbs = self.limbs
-        self.up = up or axes.find_up(skeleton, limbs, positions)
+        axes.check_rotations(skeleton, limbs, positions, frames)
+        self.up = up or skeleton.up or axes.find_up(skeleton, limbs, positions)
         vertical = axes.AXES[self.up]
         self._to_z_up = frame_from(axes.AXES["y" if "x" in self.up else "x"], vertical).T
 
@@ -117,9 +118,9 @@ def _first_row(skeleton: Skeleton) -> int:
     """The first that belongs to the motion: some exporters put a calibration pose before it."""
     rows = np.arange(min(skeleton.frames, SETTLING + 6))
     positions = skeleton.poses(range(len(skeleton.names)), rows)[0]
-    size = length(positions[-1] - np.median(positions[-1], axis=0)).max()
+    size = np.percentile(length(positions[-1] - np.median(positions[-1], axis=0)), 85)
     steps = np.percentile(length(np.diff(positions, axis=0)), 90, axis=1)
     for row in range(min(SETTLING, len(steps) - 1), 0, -1):
-        if steps[row - 1] > 0.1 * size + 4 * steps[row:].max():
+        if steps[row - 1] > 0.12 * size + 4 * steps[row:].max():
             return row
     return 0

@@ -25,7 +25,8 @@ class Skeleton:
     fps: float | None  # None where the file does not say
     # A joint's position [row, 3] and rotation [row, 3, 3] in its parent's frame, at some rows.
     local: Callable[[int, Array], tuple[Array, Array]]
-    usual_up: str | None = None  # the axis, such as "z", where the format has a convention
+    up: str | None = None  # the axis, such as "y", where the format fixes it
+    usual_up: str | None = None  # where it only has a convention
 
     def ancestry(self, joint: int) -> list[int]:
         """The joint, its parent, and so on up to the root."""

@@ -6,6 +6,7 @@ proportions stands in for the body model.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ def read_amass(file: File) -> Skeleton:
             expected="a person's motion",
             fix="use `rlrun motion convert` for a clip",
         )
-    return _skeleton(Fields(file.path, arrays), None, "z")
+    return replace(_skeleton(Fields(file.path, arrays)), usual_up="z")
 
 
 def read_gvhmr(file: File) -> Skeleton:
@@ -77,10 +78,10 @@ def read_gvhmr(file: File) -> Skeleton:
             expected=f"GVHMR's whole hmr4d_results.pt, with {_GLOBAL}",
             fix="copy it again if it was cut short, or run GVHMR's demo again",
         ) from None
-    return _skeleton(Fields(file.path, arrays), "GVHMR", "y")
+    return replace(_skeleton(Fields(file.path, arrays)), format="GVHMR", up="y")
 
 
-def _skeleton(fields: Fields, source: str | None, up: str) -> Skeleton:
+def _skeleton(fields: Fields) -> Skeleton:
     key = fields.spelling
     if "poses" not in fields.values and key(_BODY) in fields.values:
         root = _rotations(fields, key(_ROOT), (3,))
@@ -96,9 +97,9 @@ def _skeleton(fields: Fields, source: str | None, up: str) -> Skeleton:
         position = np.tile(offsets[joint], (len(rows), 1)) if joint else translation[rows]
         return position, matrix_from_quat(quat_from_vector(turns[rows, 3 * joint : 3 * joint + 3]))
 
-    kind = source or _MODELS[turns.shape[1]]
+    kind = _MODELS[turns.shape[1]]
     fps = fields.fps(key(_RATE))
-    return Skeleton(fields.path, kind, names, parents, offsets, len(turns), fps, local, up)
+    return Skeleton(fields.path, kind, names, parents, offsets, len(turns), fps, local)
 
 
 def _rotations(fields: Fields, key: str, widths: tuple[int, ...]) -> Array:

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from rlrun.robots.state import Array
 
 
@@ -49,6 +51,12 @@ class Footing:
     pivot: Array  # [frame, foot]: the corner of a planted foot that stays where it is
     clearance: Array  # [frame, foot]: the least height of the sole, m
     resting: Array  # whether the body lies on the floor with no foot planted
+
+    @classmethod
+    def floor_alone(cls, frames: int) -> Footing:
+        """Nothing goes under the floor, and nothing is held on it."""
+        feet = np.zeros((frames, 2), int)
+        return cls(feet > 0, np.zeros((frames, 8)), feet, feet, np.zeros(frames, bool))
 
 
 @dataclass

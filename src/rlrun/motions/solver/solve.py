@@ -17,7 +17,7 @@ WINDOW = 600  # frames that are solved at once, which bounds the memory
 LOOKAHEAD = 1.0  # solved beyond a window and then solved again, so that no seam shows, s
 # The share of their weights that the floor and collisions have in each step. Starting softly lets
 # the limbs find their places first.
-FIRMNESS = (0.0, 0.05, 0.2, 0.5, 1, 1, 1, 1, 1, 1, 1, 1)
+FIRMNESS = (0.0, 0.05, 0.2, 0.5, 1, 1, 1, 1, 1, 1)
 SETTLED = 0.004  # a step that is smaller everywhere is the last, rad
 MAX_STEP = 0.4  # rad
 DAMPING = 0.15  # of a step, per rad
@@ -68,8 +68,8 @@ def _solve_window(body: Body, goals: Goals, qpos: Array, rows: slice, fixed: int
     damping = np.full((len(qpos), body.size), DAMPING)
     damping[:, :2] = 0.01  # nothing else says where on the floor the whole clip lies
     previous = np.zeros((len(qpos), body.size - 3))
+    system = System(len(qpos), body.size)
     for firmness in FIRMNESS:
-        system = System(len(qpos), body.size)
         collide = goals.collide and firmness > 0
         errors = Errors(body, body.pose(qpos, collide), rows, system)
         errors.add_pose(goals)
