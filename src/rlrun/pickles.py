@@ -103,6 +103,8 @@ def load_dictionary(data: bytes, torch: bool = False) -> dict[Any, Any]:
 
 def unpacked(data: bytes, max_bytes: int) -> bytes:
     """A pickle that joblib may have compressed, as it does by default with zlib, or with gzip."""
+    if data.startswith((b"\xfd7zXZ", b"BZh", b"\x04\x22\x4d\x18")):
+        raise ValueError("xz, bz2 or lz4 compression; only zlib and gzip are read")
     if not data.startswith((b"\x78", b"\x1f\x8b")):
         return data
     data = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(data, max_bytes + 1)

@@ -129,7 +129,7 @@ def test_an_up_axis_that_is_open_is_asked_for(read):
         [0.2, 0, 0.2, np.cos(np.pi / 8), 0, np.sin(np.pi / 8), 0, *G1.default_dof_pos], (2, 1)
     )
     qpos[:, [0, 2]] = 0.5
-    with pytest.raises(InputError, match="--up=y or --up=z|--up=z or --up=y"):
+    with pytest.raises(InputError, match=r"--up=y or --up=z|--up=z or --up=y"):
         read(bvh(qpos, Rig(axes="bones")))
 
 
@@ -233,7 +233,7 @@ def test_a_motion_made_of_positions_alone_is_refused(read):
     points[:, 1:] -= points[:, [joints.index(skeleton.parents[j]) for j in joints[1:]]]
     table = np.concatenate([points, 0 * points], axis=2).reshape(len(points), -1)
     rows = "\n".join(" ".join(map(str, row)) for row in table)
-    with pytest.raises(InputError, match="Shin\n.*does not turn"):
+    with pytest.raises(InputError, match=r"Shin\n.*does not turn"):
         read(head + "Time: 0.04\n" + rows)
 
 

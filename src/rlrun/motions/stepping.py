@@ -105,8 +105,9 @@ def _to_stand(body: Body, last_two: Array, fps: float) -> Array:
     places += pelvis
 
     far = length((places - begins)[steps, :2]) > IN_PLACE[0]
-    stepping = far or not down[steps] or length(vector_between(quats[1, steps], flat)) > IN_PLACE[1]
-    lift = SHIFT_S * down[steps]  # a foot that is in the air need not wait
+    turned = length(vector_between(quats[1, steps], flat)) > IN_PLACE[1]
+    stepping = bool(far or turned or not down[steps])
+    lift = SHIFT_S if down[steps] else 0.0  # a foot that is in the air need not wait
     land = lift + STEP_S
     if not stepping:
         places[steps, :2] = begins[steps, :2]

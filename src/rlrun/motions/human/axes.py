@@ -61,7 +61,7 @@ def _rest_up(skeleton: Skeleton, limbs: Limbs) -> Array:
 
 
 def check_rotations(skeleton: Skeleton, limbs: Limbs, positions: Array, frames: Array) -> None:
-    """Refuse a file that moves its bones by positions alone: it does not say how a foot is turned."""
+    """Refuse a file that moves its bones by positions alone: it does not say how they twist."""
     for limb in (*limbs.legs, *limbs.arms):
         bone = unit(positions[:, limb.end] - positions[:, limb.middle])
         frame = frames[:, limb.middle]
@@ -131,7 +131,7 @@ def hand_axes(arm: Limb, positions: Array, frames: Array, facing: Array) -> Arra
     forearm = unit(positions[:, arm.end] - positions[:, arm.middle])
     hinges = np.cross(upper, forearm + 0.2 * facing)
     hinge = unit(to_local(frames[:, arm.upper], hinges).mean(0))
-    # No wrist stays twisted this far. If it seems to, the rig gave the hand other axes than the arm.
+    # No wrist stays twisted this far. If it seems to, the hand has other axes than the arm.
     usual = unit(to_local(frames[:, arm.end], hinges).mean(0))
     hinge = hinge if hinge @ usual > np.cos(1.3) else usual
     fingers = _typical(frames[:, arm.middle], forearm)
@@ -147,7 +147,7 @@ def _typical(frames: Array, vectors: Array) -> Array:
 
 
 def _off_axis(direction: Array) -> float:
-    return float(np.arccos(min(direction @ _nearest_axis(direction), 1)))
+    return float(np.arccos(np.abs(direction).max().clip(max=1)))
 
 
 def _nearest_axis(direction: Array) -> Array:

@@ -119,6 +119,7 @@ def _add_timing(
 
     changes = np.diff(steps, axis=0)
     bound = np.where(hips, MAX_HIPS_ACCELERATION, MAX_ACCELERATION) / fps**2
+    bound *= (np.clip(fps, 24, 30) / 30) ** 2  # film's rates allow no more in a frame than video's
     most = bound * goals.detail / MAX_ACCELERATION
     kept = np.diff(first_steps, axis=0).clip(-most, most)
     smoothing = np.where(hips, HIPS_SMOOTHING, SMOOTHING) * fps**2
