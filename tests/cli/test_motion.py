@@ -111,7 +111,7 @@ def test_info_finds_sliding_floating_collisions_and_jumps(motion):
     table[50:75, 2] += 0.04
     table[80:90, 7 + 15 : 7 + 19] = [0, 0.1, -1.3, 0]
     printed = motion("info in.csv --fps 25", table)
-    assert re.search(r"sliding: left foot, 50 cm/s.*\n  during (0.96|1.00)-1.3", printed)
+    assert re.search(r"sliding: left foot, 50 cm/s.*\n  during 1...-1.36 s", printed)
     assert "floating: the whole robot, 4.0 cm" in printed and "2.00-2.96 s" in printed
     assert "self-collision: torso_link and left_" in printed and "3.20-3.56 s" in printed
     assert "jump: left_shoulder_yaw_joint, 1.30 rad" in printed

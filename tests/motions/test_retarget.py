@@ -95,6 +95,14 @@ def test_a_known_dance_comes_back(through_a_person, robot):
     assert_is_clean(found, robot)
 
 
+def test_the_hands_turn_as_the_persons_do(through_a_person):
+    qpos = walk(0.4)
+    qpos[:, 7 + 19 : 7 + 22] = [0.9, 0.4, -0.3]
+    qpos[:, 7 + 26 : 7 + 29] = [0.5, -0.5, 0.0]
+    wrists = 7 + np.array([19, 20, 21, 26, 27, 28])
+    np.testing.assert_allclose(through_a_person(qpos)[:, wrists], qpos[:, wrists], atol=0.25)
+
+
 @pytest.mark.parametrize("fault", ["none", "on the spot", "drifting", "spliced"])
 def test_a_walk_goes_as_far_as_its_steps(through_a_person, fault):
     qpos = walk()
@@ -143,7 +151,8 @@ def test_on_23_joints_the_hips_take_up_a_bow(through_a_person):
     qpos = walk(1.0)
     qpos[:, 7 + 14] = 0.45
     found = through_a_person(qpos, G1_23)
-    assert degrees_apart(directions(found, G1_23), directions(qpos))[:, 8].max() < 10  # of 26
+    with_waist = directions(through_a_person(qpos))
+    assert degrees_apart(directions(found, G1_23), with_waist)[:, 8].max() < 5  # of 26
     assert_is_clean(found, G1_23)
 
 

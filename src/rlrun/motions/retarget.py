@@ -18,7 +18,7 @@ from rlrun.motions.geometry import (
 )
 from rlrun.motions.human.person import Person, Poses
 from rlrun.motions.series import smoothstep
-from rlrun.motions.solver.body import Body, body_of
+from rlrun.motions.solver.body import NEARBY, Body, body_of
 from rlrun.motions.solver.footing import Ground, find_ground, flattened, plan_footing, without_leaps
 from rlrun.motions.solver.goals import Direction, Goals, Orientation, Position
 from rlrun.motions.solver.guess import limb_angles
@@ -98,13 +98,13 @@ def _goals(body: Body, poses: Poses, ground: Ground, fps: float) -> Goals:
     posture_weight = 0.02 + 0.08 * named(names, "shoulder_yaw", "hip_yaw", "wrist")
     posture = np.zeros(angles.shape)
     goals = Goals(fps, np.hstack([*root, angles]), posture, posture_weight, lower, upper)
+    goals.gap = NEARBY  # a policy's hand strays a little, and must not catch on a hip
 
     feet = flattened(poses.feet, ground.planted, fps)
     goals.footing = plan_footing(ground, _soles(body, poses, feet), fps)
-    # With no roll or pitch in the waist, the pelvis leans instead, and the hips make up for it.
-    lean = 0.7 if g1.WAIST[1] in names else 0.3
+    # The torso counts for more, so that the pelvis leans for a waist that cannot bend.
     goals.orientations += [
-        Orientation(0, poses.pelvis, (lean, lean, 1.0)),
+        Orientation(0, poses.pelvis, (0.7, 0.7, 1.0)),
         Orientation(body.torso, torso, (1.5, 1.5, 1.0)),
     ]
     goals.positions.append(Position(0, body.hips, hips, 4 * UP))
@@ -134,29 +134,31 @@ def _goals(body: Body, poses: Poses, ground: Ground, fps: float) -> Goals:
 def _first_angles(
     body: Body, poses: Poses, torso: Array, lower: Array, upper: Array, fps: float
 ) -> Array:
+    """Near enough for the solver to start from. A link's joint is the column before its number."""
+
+    def ball_joint(link: int, carrier: Array, bones: Array) -> Array:
+        mount = body.zero.frames[0, link]
+        tilt = np.array([0, np.arctan2(mount[2, 1], mount[1, 1]), 0])  # the roll takes it back
+        first, second, bends = to_local((carrier @ mount)[:, None], bones).swapaxes(0, 1)
+        three = slice(link - 1, link + 2)
+        return tilt + limb_angles(
+            first, second, bends, lower[three] - tilt, upper[three] - tilt, fps
+        )
+
     angles = np.zeros((len(torso), body.robot.joints))
     left = to_local(poses.pelvis, torso[..., 1])
     angles[:, body.robot.joint_names.index(g1.WAIST[0])] = np.arctan2(-left[:, 0], left[:, 1])
     for side in range(2):
-        for joint, carrier, points in (
-            ("hip", poses.pelvis, poses.legs),
-            ("shoulder", torso, poses.arms),
-        ):
-            link = body.pair(f"{joint}_pitch")[side]
-            mount = body.zero.frames[0, link]
-            tilt = np.array([0, np.arctan2(mount[2, 1], mount[1, 1]), 0])  # the roll takes it back
-            frame = carrier @ mount
-            first, second = unit(
-                to_local(frame[:, None], np.diff(points[:, side], axis=1))
-            ).swapaxes(0, 1)
-            bend = np.arccos(dot(first, second).clip(-1, 1))
-            if joint == "hip":  # a knee bends away from the toes
-                toes = 0.5 * to_local(frame, poses.feet[:, side, :, 0])
-                second, hinge = -second, bend
-            else:
-                toes, hinge = 0 * first, STRAIGHT_ELBOW - bend
-            three = slice(link - 1, link + 2)
-            low, high = lower[three] - tilt, upper[three] - tilt
-            angles[:, three] = limb_angles(first, second, toes, low, high, fps) + tilt
-            angles[:, link + 2] = hinge
+        thigh, shin = unit(np.diff(poses.legs[:, side], axis=1)).swapaxes(0, 1)
+        hip = body.pair("hip_pitch")[side]
+        # A knee bends backwards and away from the toes, where an elbow bends forwards.
+        bones = np.stack([thigh, -shin, poses.feet[:, side, :, 0] / 2], axis=1)
+        angles[:, hip - 1 : hip + 2] = ball_joint(hip, poses.pelvis, bones)
+        angles[:, hip + 2] = np.arccos(dot(thigh, shin).clip(-1, 1))
+
+        arm, forearm = unit(np.diff(poses.arms[:, side], axis=1)).swapaxes(0, 1)
+        shoulder = body.pair("shoulder_pitch")[side]
+        bones = np.stack([arm, forearm, 0 * arm], axis=1)
+        angles[:, shoulder - 1 : shoulder + 2] = ball_joint(shoulder, torso, bones)
+        angles[:, shoulder + 2] = STRAIGHT_ELBOW - np.arccos(dot(arm, forearm).clip(-1, 1))
     return angles

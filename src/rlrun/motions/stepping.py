@@ -13,9 +13,17 @@ import numpy as np
 from rlrun.motions.clip import Clip
 from rlrun.motions.convert import from_qpos
 from rlrun.motions.edit import near_clip
-from rlrun.motions.geometry import UP, length, matrix_from_quat, quat_from_matrix, vector_between
+from rlrun.motions.geometry import (
+    UP,
+    length,
+    matrix_from_quat,
+    quat_from_matrix,
+    to_local,
+    to_world,
+    vector_between,
+)
 from rlrun.motions.series import smoothstep
-from rlrun.motions.solver.body import Body, body_of
+from rlrun.motions.solver.body import Body, Posed, body_of
 from rlrun.motions.solver.goals import Footing, Orientation, Position
 from rlrun.motions.solver.solve import solve
 from rlrun.motions.stand import with_stands
@@ -26,6 +34,7 @@ from rlrun.robots.state import Array
 
 SHIFT_S = 0.4  # to move the weight onto one foot, and again to move it back
 STEP_S = 0.55
+EASE_S = 0.08  # by which a foot rises before it moves on, and arrives before it lands
 REST_S = 0.4  # of standing still, at least
 STEP_HEIGHT = 0.05  # m
 ON_FLOOR = 0.015  # a foot that is no further above the other bears weight too, m
@@ -71,6 +80,50 @@ def between_stands(clip: Clip, robot: Robot, fps: float) -> Clip:
     return from_qpos(robot, np.vstack([before, qpos, after]), fps)
 
 
+@dataclass(frozen=True)
+class _Steps:
+    """Where the feet go. Each is followed by the corner of its sole that is lowest at first."""
+
+    levers: Array  # [foot, 3]: that corner, in its foot, m
+    begins: Array  # [foot, 3], in the world, m
+    ends: Array
+    velocities: Array  # at first, m/s
+    flat: Array  # wxyz of the feet and the pelvis in the stand
+    pelvis: Array  # its position in the stand, m
+    stays: int  # the foot that keeps its place
+    stepping: bool  # whether the other one needs a step
+    lift: float  # when it leaves the floor, s
+
+
+def _plan(body: Body, qpos: Array, posed: Posed, fps: float) -> _Steps:
+    """From the plain blend, whose second row is the clip's last."""
+    origins = posed.origins[:, body.feet]
+    frames = posed.frames[1, body.feet]
+    heights = body.balls(posed)[1, :8, 2].reshape(2, 4)
+    down = heights.min(1) < heights.min() + ON_FLOOR
+    levers = body.soles(np.zeros((1, 2, 3)), np.eye(3)[None, None])[0, [0, 1], heights.argmin(1)]
+    begins = origins[1] + to_world(frames, levers)
+    stays = int(np.where(down, length((origins[1] - qpos[-1, :3])[:, :2]), np.inf).argmin())
+    other = 1 - stays
+
+    # The stand goes where the foot that stays will be, once it has rolled flat.
+    forward, left = frames[stays, :2, :2].T
+    flat = rotations.about(rotations.Z, np.arctan2(forward[1] - left[0], forward[0] + left[1]))
+    in_pelvis = to_local(posed.frames[-1, 0], origins[-1] - qpos[-1, :3])
+    ends = rotations.rotate(flat, in_pelvis + levers)
+    pelvis = np.append((begins[stays] - ends[stays])[:2], qpos[-1, 2])
+    ends += pelvis
+
+    far = length((ends - begins)[other, :2]) > IN_PLACE[0]
+    turned = length(vector_between(quat_from_matrix(frames)[other], flat)) > IN_PLACE[1]
+    stepping = bool(far or turned or not down[other])
+    if not stepping:
+        ends[other, :2] = begins[other, :2]
+    velocities = (origins[1] - origins[0]) * fps * [1, 1, 0] * ~down[:, None]
+    lift = SHIFT_S if down[other] else 0.0  # a foot that is in the air need not wait
+    return _Steps(levers, begins, ends, velocities, flat, pelvis, stays, stepping, lift)
+
+
 def _to_stand(body: Body, last_two: Array, fps: float) -> Array:
     """The rows of qpos that follow these two."""
     robot = body.robot
@@ -81,59 +134,44 @@ def _to_stand(body: Body, last_two: Array, fps: float) -> Array:
     missing = int(np.ceil((2 * SHIFT_S + STEP_S + REST_S) * fps)) + 2 - len(qpos)
     qpos = np.pad(qpos, [(0, max(missing, 0)), (0, 0)], mode="edge")
     time = (np.arange(len(qpos)) - 1) / fps
-
     posed = body.pose(qpos)
-    origins = posed.origins[:, body.feet]
-    quats = np.stack([quat_from_matrix(posed.frames[:, foot]) for foot in body.feet], axis=1)
-    corners = body.balls(posed)[1, :8].reshape(2, 4, 3)
-    lows = corners[..., 2].min(1)
-    down = lows < lows.min() + ON_FLOOR
-    stays = int(np.argmin(length(origins[1, :, :2] - qpos[-1, :2]) + 10 * ~down))
-    steps = 1 - stays
-
-    # The stand goes where the foot that stays will be, once it rolls flat on its low corner.
-    forward, left = posed.frames[1, body.feet[stays], :2, :2].T
-    heading = np.arctan2(forward[1] - left[0], forward[0] + left[1])
-    flat = rotations.about(rotations.Z, heading)
-    turn = vector_between(qpos[-1, 3:7], flat)[2]
-    sole_corners = body.soles(np.zeros((1, 2, 3)), np.eye(3)[None, None])[0]
-    levers = sole_corners[[0, 1], corners[..., 2].argmin(1)]
-    begins = origins[1] + rotations.rotate(quats[1], levers)
-    yaw = rotations.about(rotations.Z, turn)
-    places = rotations.rotate(yaw, origins[-1] - qpos[-1, :3]) + rotations.rotate(flat, levers)
-    pelvis = np.append((begins[stays] - places[stays])[:2], height)
-    places += pelvis
-
-    far = length((places - begins)[steps, :2]) > IN_PLACE[0]
-    turned = length(vector_between(quats[1, steps], flat)) > IN_PLACE[1]
-    stepping = bool(far or turned or not down[steps])
-    lift = SHIFT_S if down[steps] else 0.0  # a foot that is in the air need not wait
-    land = lift + STEP_S
-    if not stepping:
-        places[steps, :2] = begins[steps, :2]
+    plan = _plan(body, qpos, posed, fps)
+    land = plan.lift + STEP_S
 
     settled = smoothstep(time, 0, land + SHIFT_S)
-    qpos[:, :2] += settled[:, None] * (pelvis - qpos[-1, :3])[:2]
-    qpos[:, 3:7] = rotations.multiply(rotations.about(rotations.Z, settled * turn), qpos[:, 3:7])
+    turn = settled * vector_between(qpos[-1, 3:7], plan.flat)[2]
+    qpos[:, :3] += settled[:, None] * (plan.pelvis - qpos[-1, :3])
+    qpos[:, 3:7] = rotations.multiply(rotations.about(rotations.Z, turn), qpos[:, 3:7])
     hips = qpos[:, :3] + rotations.rotate(qpos[:, 3:7], body.hips)
-    over = smoothstep(time, 0, SHIFT_S + 0.1) * (1 - smoothstep(time, land - 0.15, land + SHIFT_S))
-    sole = places[stays] - rotations.rotate(flat, levers[stays] - [g1.SOLE_CENTRE, 0, 0])
-    hips[:, :2] += stepping * OVER_FOOT * over[:, None] * (sole - hips)[:, :2]
+    if plan.stepping:
+        to_centre = np.array([g1.SOLE_CENTRE, 0, 0]) - plan.levers[plan.stays]
+        sole = plan.ends[plan.stays] + rotations.rotate(plan.flat, to_centre)
+        over = smoothstep(time, 0, SHIFT_S + EASE_S) - smoothstep(
+            time, land - EASE_S, land + SHIFT_S
+        )
+        hips[:, :2] += OVER_FOOT * over[:, None] * (sole - hips)[:, :2]
 
     goals = near_clip(body, qpos, fps, np.where(robot.is_arm, 1.0, 0.3))
     goals.positions.append(Position(0, body.hips, hips, np.array([15.0, 15.0, 6.0])))
     goals.orientations.append(Orientation(0, matrix_from_quat(qpos[:, 3:7]), (2.0, 2.0, 2.0)))
     goals.footing = Footing.floor_alone(len(qpos))
     for foot, link in enumerate(body.feet):
-        swings = stepping and foot == steps
-        first, last = (lift, land) if swings else (0, SHIFT_S)
-        share = smoothstep(time, first + 0.08 * swings, last - 0.08)[:, None]
-        quat = rotations.slerp(quats[1, foot], flat, share[:, 0])
-        path = begins[foot] + share * (places[foot] - begins[foot])
-        if swings:
-            path += STEP_HEIGHT * np.sin(np.pi * ((time - lift) / STEP_S).clip(0, 1))[:, None] * UP
-            speed = (origins[1, foot] - origins[0, foot]) * fps * [1, 1, 0] * (not down[foot])
-            path += speed * (time * (1 - smoothstep(time, 0, STEP_S / 2)))[:, None]
-        goals.positions.append(Position(link, levers[foot], path, np.array([150.0, 150.0, 15.0])))
+        path, share = _path(plan, foot, time)
+        quat = rotations.slerp(quat_from_matrix(posed.frames[1:2, link]), plan.flat, share)
+        goals.positions.append(Position(link, plan.levers[foot], path, np.array([150, 150, 15.0])))
         goals.orientations.append(Orientation(link, matrix_from_quat(quat), (8.0, 8.0, 8.0)))
     return solve(body, goals, fixed=2)[2:]
+
+
+def _path(plan: _Steps, foot: int, time: Array) -> tuple[Array, Array]:
+    """Where a foot's corner is at each time, m, and the share of its way that it has gone."""
+    way = plan.ends[foot] - plan.begins[foot]
+    if foot == plan.stays or not plan.stepping:
+        share = smoothstep(time, 0, SHIFT_S)
+        return plan.begins[foot] + np.outer(share, way), share
+    swing = time - plan.lift
+    share = smoothstep(swing, EASE_S, STEP_S - EASE_S)
+    rise = STEP_HEIGHT * np.sin(np.pi * (swing / STEP_S).clip(0, 1))
+    coasting = time * (1 - smoothstep(time, 0, STEP_S / 2))
+    path = np.outer(share, way) + np.outer(rise, UP) + np.outer(coasting, plan.velocities[foot])
+    return plan.begins[foot] + path, share

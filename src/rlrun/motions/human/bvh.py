@@ -36,7 +36,7 @@ class _Joint:
     parent: int
     offset: list[float]
     channels: list[str] = field(default_factory=list)
-    column: int = 0  # of its first channel
+    column: int = -1  # of its first channel
 
 
 class _Text:
@@ -153,7 +153,7 @@ def _hierarchy(text: _Text) -> list[_Joint]:
                 return joints
         elif keyword == "CHANNELS":
             joint = joints[nesting[-1]]
-            if joint.channels or joint is not joints[-1]:
+            if joint.column >= 0 or joint is not joints[-1]:
                 raise text.refuse("CHANNELS", f"one such line, after {joint.name}'s OFFSET")
             count = text.count("the number of channels", 0, len(_CHANNELS))
             joint.channels = [text.keyword(*_CHANNELS) for _ in range(count)]
@@ -198,8 +198,9 @@ def _table(text: _Text, frames: int, labels: list[str]) -> Array:
     for start in range(0, frames, BLOCK):
         rows = table[start : start + BLOCK]
         lines = [(text.number, line) for line in islice(text.lines, len(rows))]
+        plain = [line.replace(",", ".") for _, line in lines]  # decimal commas
         try:
-            block = np.loadtxt([line for _, line in lines] or ["?"], comments=None, ndmin=2)
+            block = np.loadtxt(plain or ["?"], comments=None, ndmin=2)
         except ValueError:
             block = np.empty(0)
         if block.shape == rows.shape and (np.abs(block) < LARGEST).all():
@@ -218,7 +219,7 @@ def _table(text: _Text, frames: int, labels: list[str]) -> Array:
 
 
 def _row(text: _Text, line: str, labels: list[str]) -> list[float]:
-    """Slowly, but with decimal commas, and with the place of a fault."""
+    """Slowly, but with the place of a fault."""
     words = line.split()
     if len(words) != len(labels):
         expected = f"{len(labels)}, one for each channel, with spaces or tabs between them"

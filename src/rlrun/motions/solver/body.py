@@ -17,12 +17,12 @@ from rlrun.robots.state import Array
 
 SIDES = ("left", "right")
 ROOT = 6  # the pelvis's freedoms, which come first: along the world's axes, then about them
-GAP = 0.005  # shapes that are nearer count as a contact, m
+NEARBY = 0.015  # shapes that are nearer count as a contact, m
 
 
 @dataclass(frozen=True)
 class Contacts:
-    """A row for each pair of the robot's shapes that is within GAP in some frame."""
+    """A row for each pair of the robot's shapes that is within NEARBY in some frame."""
 
     frame: Array
     links: Array  # [contact, 2]
@@ -54,7 +54,9 @@ class Body:
         self._link_of_geom = np.searchsorted(self._bodies, model.geom_bodyid)
         floor = model.geom_bodyid == 0
         model.geom_contype[floor] = model.geom_conaffinity[floor] = 0
-        model.geom_margin[:] = GAP  # MuJoCo's versions take the sum of two margins, or the larger
+        model.geom_margin[:] = (
+            NEARBY  # MuJoCo's versions take the sum of two margins, or the larger
+        )
         self.link_names = [model.body(body).name for body in self._bodies]
         self.axes = model.jnt_axis[1:].copy()  # each joint's, in its link
         self.size = ROOT + robot.joints  # of a frame's freedoms
@@ -125,7 +127,7 @@ class Body:
                         np.column_stack([when, each.geom, each.pos, each.frame[:, :3], each.dist])
                     )
         table = np.vstack(found)
-        table = table[table[:, 9] < GAP]
+        table = table[table[:, 9] < NEARBY]
         links = self._link_of_geom[table[:, 1:3].astype(int)]
         contacts = Contacts(
             table[:, 0].astype(int), links, table[:, 3:6], table[:, 6:9], table[:, 9]

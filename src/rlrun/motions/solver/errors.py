@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rlrun.motions.geometry import UP, dot, length, to_world
-from rlrun.motions.solver.body import GAP, ROOT, Body, Posed
+from rlrun.motions.solver.body import ROOT, Body, Posed
 from rlrun.motions.solver.goals import Footing, Goals
 from rlrun.motions.solver.system import System
 from rlrun.robots.state import Array
@@ -132,13 +132,13 @@ class Errors:
             after = weights[..., None] * rates[1:]
             self._system.add_between(weights * np.hstack([slide, twist]), before, after)
 
-    def add_collisions(self, firmness: float) -> None:
-        """Parts of the robot that touch each other."""
+    def add_collisions(self, gap: float, firmness: float) -> None:
+        """Parts of the robot that are nearer to each other than `gap`, m."""
         found = self._posed.contacts
         first, second = self._body.moves[found.links.T]
-        weight = np.full(len(first), firmness * COLLISION)
-        gap = found.distance - GAP
-        self._add_lines(found.frame, found.point, found.normal, second - first, gap, weight)
+        short = found.distance - gap
+        weight = firmness * COLLISION * (short < 0)
+        self._add_lines(found.frame, found.point, found.normal, second - first, short, weight)
 
     def _add_lines(
         self, frames: Array, points: Array, along: Array, moves: Array, errors: Array, weight: Array

@@ -75,4 +75,4 @@ class Goals:
     orientations: list[Orientation] = field(default_factory=list)
     positions: list[Position] = field(default_factory=list)
     footing: Footing | None = None  # without one, the floor is ignored
-    collide: bool = True  # whether the robot is kept out of itself
+    gap: float = 0.003  # that the robot's parts keep between them, up to body.NEARBY, m

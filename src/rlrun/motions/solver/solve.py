@@ -70,10 +70,9 @@ def _solve_window(body: Body, goals: Goals, qpos: Array, rows: slice, fixed: int
     previous = np.zeros((len(qpos), body.size - 3))
     system = System(len(qpos), body.size)
     for firmness in FIRMNESS:
-        collide = goals.collide and firmness > 0
-        errors = Errors(body, body.pose(qpos, collide), rows, system)
+        errors = Errors(body, body.pose(qpos, collide=firmness > 0), rows, system)
         errors.add_pose(goals)
-        errors.add_collisions(firmness)
+        errors.add_collisions(goals.gap, firmness)
         if goals.footing and firmness:
             errors.add_footing(goals.footing, goals.fps, firmness)
         _add_timing(system, body, goals, _steps(body, qpos), first_steps, firmness)
