@@ -98,6 +98,12 @@ def test_the_other_23_are_asked_for_where_the_arms_do_not_tell(tmp_path, capsys)
     )
 
 
+def test_23_joints_with_the_upper_body_at_zero_need_no_question():
+    qpos = walk()
+    angles = np.pad(qpos[:, 7:19], [(0, 0), (0, 11)])
+    assert joint_order(Clip(None, qpos[:, :3], qpos[:, 3:7], angles)) == G1_23.joint_names
+
+
 def test_a_header_may_name_the_other_23(file):
     header = ",".join(["x", "y", "z", "qx", "qy", "qz", "qw", *wristless_joints()])
     clip = read_clip(file(".csv", as_text(xyzw(walk())[:, :30], header)))

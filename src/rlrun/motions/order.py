@@ -56,18 +56,19 @@ def joint_order(clip: Clip) -> tuple[str, ...] | None:
     if winner is None:
         winner = _decide(excesses, fits=0.15, margin=0.05)
     if winner is None:
-        contortions = [_contortion(reading) for reading in readings]
-        likelier = int(np.argmin(contortions))
-        legs_tell = _decide(contortions, fits=0.6, margin=0.5) is not None
-        arms_agree = _oddness(readings[likelier], full) + CLEARLY < _oddness(
-            readings[1 - likelier], full
-        )
-        both_tell = (
-            arms_agree and max(contortions) > 2 * min(contortions) + 0.5 and min(excesses) < 0.15
-        )
-        if (legs_tell or both_tell) and excesses[likelier] == min(excesses):
-            winner = likelier
+        winner = _by_posture(readings, excesses, full)
     return None if winner is None or (winner == 0 and not sure) else orders[winner]
+
+
+def _by_posture(readings: list[Array], excesses: list[float], robot: Robot) -> int | None:
+    """The legs must be far less contorted, or clearly less with the upper body agreeing."""
+    contortions = [_contortion(reading) for reading in readings]
+    best, other = np.argsort(contortions).tolist()
+    legs_tell = _decide(contortions, fits=0.6, margin=0.5) is not None
+    legs_suggest = contortions[other] > 2 * contortions[best] + 0.5 and excesses[best] < 0.15
+    arms_agree = _oddness(readings[best], robot) + CLEARLY < _oddness(readings[other], robot)
+    told = legs_tell or (legs_suggest and arms_agree)
+    return best if told and excesses[best] <= excesses[other] else None
 
 
 def _which_23(angles: Array, own: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
@@ -75,6 +76,8 @@ def _which_23(angles: Array, own: tuple[str, ...]) -> tuple[tuple[str, ...], boo
     layouts = (own, wristless_joints())
     full = load_robot(g1.FULL)
     readings = [pick(angles, names, full.joint_names) for names in layouts]
+    if np.abs(readings[0] - readings[1]).max() < 0.01:  # the upper body is at zero in both
+        return own, True
     costs = [_oddness(each, full) for each in readings]
     return layouts[int(np.argmin(costs))], abs(costs[0] - costs[1]) > CLEARLY
 

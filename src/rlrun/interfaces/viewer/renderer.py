@@ -81,10 +81,9 @@ class Renderer:
         mujoco.mjv_updateScene(
             model, self._data, self._options, None, camera, everything, self._shapes
         )
-        self._add_shadow(self._add_robot(SHADOW_RGBA))
-        if pose.person is not None:
-            self._add_bones(pose.person + aside, PERSON_RGBA)
-            self._add_shadow(self._add_bones(pose.person + aside, SHADOW_RGBA))
+        bones = np.empty((0, 2, 3)) if pose.person is None else pose.person + aside
+        self._add_bones(bones, PERSON_RGBA)
+        self._add_shadow(bones)
         if pose.ghost is not None:
             self._place(pose.ghost, None)
             self._add_robot(GHOST_RGBA)
@@ -134,14 +133,12 @@ class Renderer:
         shapes.ngeom += len(added)
         return added
 
-    def _add_shadow(self, shapes: list[mujoco.MjvGeom]) -> None:
-        """Flatten the shapes onto the scene's ground plane, or hide them if it has none."""
+    def _add_shadow(self, bones: Array) -> None:
+        """The robot and the bones, flattened onto the scene's ground plane if it has one."""
         planes = self._data.geom_xpos[self._scene.model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE]
-        for shape in shapes:
-            if not len(planes):
-                shape.rgba = (0, 0, 0, 0)
-            else:
-                ground = np.array([0, 0, planes[0, 2] + 0.002])
+        if len(planes):
+            ground = np.array([0, 0, planes[0, 2] + 0.002])
+            for shape in self._add_robot(SHADOW_RGBA) + self._add_bones(bones, SHADOW_RGBA):
                 shape.pos = ground + FLATTEN @ (shape.pos - ground)
                 shape.mat = FLATTEN @ shape.mat
 

@@ -17,12 +17,12 @@ from rlrun.robots.state import Array
 
 LONGEST_FLIGHT = 1.2  # s
 FLIGHT_HEIGHT = 0.02  # m
-TIPTOE = 0.06  # m
+TIPTOE = 0.06  # by which a foot that still touches may seem to be off the floor, m
 FALLING = 3.0  # a body in flight accelerates downwards by more than this, m/s²
 # A foot is planted within the ellipse that these two span.
 PLANTED_HEIGHT = 0.025  # m
 PLANTED_SPEED = 0.35  # m/s
-UNEVEN = 0.035  # m
+UNEVEN = 0.035  # between two planted feet, m
 SHORTEST_STEP = 0.12  # s
 LEAP = 2.0  # no body changes its speed by this much for a single frame, m/s
 SWING_HEIGHT = 0.035  # that a foot clears once it has left the floor, m

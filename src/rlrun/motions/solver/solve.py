@@ -28,9 +28,9 @@ TRAVEL = 0.5  # per m/s by which the hips' level velocity differs from that of t
 MAX_ACCELERATION = 150.0  # of a joint, above which a motion is a jerk, rad/s²
 MAX_HIPS_ACCELERATION = 25.0  # m/s²
 SPEED_SHARE = 0.9  # of a joint's rated speed
+EXCESS = 10.0  # per rad by which a step or its change breaks those bounds, at 30 fps
 RANGE = 20.0  # per rad beyond a joint's range
 NEAR_LIMIT = 0.008  # rad
-EXCESS = 10.0  # per rad by which a step or its change breaks those bounds, at 30 fps
 
 
 def working_rows(frames: int, fps: float) -> tuple[Array, float]:
@@ -56,7 +56,7 @@ def solve(body: Body, goals: Goals, fixed: int = 0) -> Array:
         if goals.footing:  # planted feet may have carried the robot off the path of the first guess
             last = rows.stop - 1
             ahead = slice(rows.stop, rows.stop + WINDOW)
-            qpos[ahead, :2] += qpos[last, :2] - goals.qpos[last, :2]
+            qpos[ahead, :2] = goals.qpos[ahead, :2] + qpos[last, :2] - goals.qpos[last, :2]
     qpos[:, 7:] = qpos[:, 7:].clip(body.robot.lower_limits, body.robot.upper_limits)
     _cap_speeds(qpos[:, 7:], 0.99 * body.robot.speed_limits / goals.fps)
     return qpos
@@ -118,7 +118,7 @@ def _add_timing(
 
     changes = np.diff(steps, axis=0)
     bound = np.where(hips, MAX_HIPS_ACCELERATION, MAX_ACCELERATION) / fps**2
-    bound *= (np.clip(fps, 24, 30) / 30) ** 2  # film's rates allow no more in a frame than video's
+    bound *= (np.clip(fps, 24, 30) / 30) ** 2  # at 24 fps, no more in one frame than at 30
     most = bound * goals.detail / MAX_ACCELERATION
     kept = np.diff(first_steps, axis=0).clip(-most, most)
     smoothing = np.where(hips, HIPS_SMOOTHING, SMOOTHING) * fps**2
