@@ -21,12 +21,18 @@ MAX_MOTION_BYTES = 256 * MEGABYTE  # on disk, and again once unpacked
 MAX_FRAMES = 500_000  # in a file, and policy steps in a played motion: 2.8 hours at 50 Hz
 MAX_HEIGHT = 15.0  # of the pelvis in most frames, m; a clip that is higher is in another unit
 MIN_FPS, MAX_FPS = 1, 2000
+FOR_A_PERSON = "if it is a person's motion, make a clip of it with `rlrun motion retarget`"
 UNIT_TOLERANCE = 0.05  # allows two decimals, and neighbours blended without normalising
 
 
 def layout_robot(joints: int) -> Robot:
     """The standard variant whose joints are the columns of a motion that has this many."""
     return load_robot(BY_JOINT_COUNT[joints])
+
+
+def wristless_joints() -> tuple[str, ...]:
+    """The other 23 joints: the 29 without the wrists, as ASAP, PBHC and GMT have them."""
+    return tuple(name for name in all_joints() if "wrist" not in name)
 
 
 @dataclass
@@ -43,12 +49,18 @@ class Fields:
         fix = fix or "write the motion again from its source"
         return bad_input(self.path, key, found=found, expected=expected, fix=fix)
 
+    def spelling(self, keys: Sequence[str]) -> str:
+        """The first of these that the file has, or else the first."""
+        return next((key for key in keys if key in self.values), keys[0])
+
     def frames(self, key: str, *shape: int | None) -> Array:
         """Finite numbers with this shape per frame (None: any), and as long as the others."""
         array = self.values.get(key)
         if array is None:
             found = f"only {', '.join(map(str, self.values))[:200] or 'an empty set of keys'}"
-            raise self.refuse(key, found, f"a motion with {key}", "check that this is a motion")
+            person = key == "joint_pos" and "trans" in self.values
+            fix = FOR_A_PERSON if person else "check that this is a motion"
+            raise self.refuse(key, found, f"a motion with {key}", fix)
         if not isinstance(array, np.ndarray) or array.dtype.kind not in "fiu":
             raise self.refuse(key, "something other than numbers", "an array of numbers")
         wanted = (self.length, *shape)
@@ -103,15 +115,15 @@ class Fields:
             )
         return stored[:, [order.index(axis) for axis in "wxyz"]] / norm[:, None]
 
-    def fps(self) -> float | None:
+    def fps(self, key: str = "fps") -> float | None:
         """The file's own rate, frames per second, if it records one."""
-        if self.values.get("fps") is None:
+        if self.values.get(key) is None:
             return None
-        fps = self.values["fps"]
+        fps = self.values[key]
         fps = fps.item() if isinstance(fps, np.ndarray) and fps.size == 1 else fps
         if not isinstance(fps, int | float) or not MIN_FPS <= fps <= MAX_FPS:
             found = str(fps) if isinstance(fps, int | float) else f"a {type(fps).__name__}"
-            raise self.refuse("fps", found, f"one number from {MIN_FPS} to {MAX_FPS}")
+            raise self.refuse(key, found, f"one number from {MIN_FPS} to {MAX_FPS}")
         return float(fps)
 
     def joint_names(self, key: str, names: Sequence[str], count: int) -> tuple[str, ...]:
@@ -119,6 +131,8 @@ class Fields:
         if len(names) != count:
             raise self.refuse(key, f"{len(names)} names", f"{count}, one for each joint column")
         known = layout_robot(count)
+        if set(names) == set(wristless_joints()) and count == len(set(names)):
+            return tuple(names)
         for index, name in enumerate(names):
             if name in names[:index]:
                 raise self.refuse(key, f"{name} twice", "each joint once", "correct the names")
