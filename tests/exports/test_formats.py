@@ -409,5 +409,5 @@ def test_what_cannot_be_read_is_called_what_it_is(tmp_path):
         rlrun.load_policy(made.network(tmp_path / "bare.onnx", 96, 29))
     for start in (b"\x80\x04joblib.numpy_pickle", b"\x78\x9c"):
         (tmp_path / "clip.pkl").write_bytes(start)
-        with pytest.raises(rlrun.InputError, match="load it with joblib"):
+        with pytest.raises(rlrun.InputError, match="a whole pickle"):
             rlrun.load_policy(G1_29.starter("dance"), None, {"motion_file": tmp_path / "clip.pkl"})

@@ -14,7 +14,10 @@ from driving import Bench, Operated, starter
 from made_exports import G1_29
 
 import rlrun
+from rlrun.exports.formats import read_export
 from rlrun.exports.loading import load_spec
+from rlrun.exports.resolve import build_spec
+from rlrun.exports.trackers import with_clip
 from rlrun.fsm.events import Event
 from rlrun.fsm.limits import TargetLimiter
 from rlrun.fsm.skills import Skills
@@ -250,3 +253,13 @@ def test_targets_relative_to_the_present_angles_move_with_the_joints_between_ste
 def test_no_guard_trips_in_a_flip_that_the_tracker_can_do(shared):
     clip, tracker = families.wbc_clip(shared, "flip_01"), families.path(shared, "wbc_mjlab")
     assert "4 of 4 runs" in command_line("validate", clip, "--tracker", tracker)
+
+
+def test_a_trackers_clip_is_read_upright_whichever_order_its_quaternions_have(tmp_path):
+    dance = G1_29.starter("dance")
+    table = np.loadtxt(dance / "motion.csv", delimiter=",")[:400]
+    table[:, 3:7] = np.roll(table[:, 3:7], 1, axis=1)
+    np.savetxt(tmp_path / "wxyz.csv", table, delimiter=",")
+    tracker = read_export(dance).overridden({"any_motion": True})
+    motion = build_spec(with_clip(tracker, tmp_path / "wxyz.csv", 50)).motion
+    assert motion.up[:, 2].min() > 0.9

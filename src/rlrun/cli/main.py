@@ -19,7 +19,7 @@ COMMANDS = {
     "inspect": ("inspect", "show what an export says, and where each fact came from"),
     "import": ("import_", "write an export as an editable native folder"),
     "parity": ("parity", "compare an export with a trace recorded in training"),
-    "motion": ("motion", "check, convert or play a motion file"),
+    "motion": ("motion", "retarget, check, edit or play a motion"),
     "replay": ("replay", "check, show or export a recorded run"),
     "doctor": ("doctor", "check this computer and listen to the robot"),
     "virtual-robot": ("virtual_robot", "run a simulated G1 on DDS, to rehearse --real"),

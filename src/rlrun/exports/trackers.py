@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from rlrun.errors import bad_input
+from rlrun.errors import InputError, bad_input
 from rlrun.exports.motion import read_with_order
 from rlrun.exports.raw import RawSettings
 from rlrun.exports.resolve import Export
 from rlrun.files import read_yaml
 from rlrun.motions.readers import READERS, read_motion_file
 from rlrun.motions.sonic import is_clip_folder
+from rlrun.motions.upright import unconventional_order
 from rlrun.robots import g1
 from rlrun.robots.robot import load_robot
 
@@ -68,8 +69,13 @@ def with_clip(tracker: RawSettings | None, clip: Path, fps: float | None) -> Raw
     raw.put("motion_file", str(clip.absolute()), clip, "the clip")
     raw.put("motion_stands", True, "rlrun's runtime")
     raw = replace(raw, name=clip_name(clip))
-    file = raw.open("motion_file", read_motion_file)
-    if not read_with_order(file, None)[0].fps:
+    read, _ = read_with_order(raw.open("motion_file", read_motion_file), None)
+    try:
+        if order := unconventional_order(read, clip, "--set motion_quaternion="):
+            raw.put("motion_quaternion", order, clip, "the clip's posture")
+    except InputError as doubt:
+        raw.unresolved["motion_quaternion"] = doubt
+    if not read.fps:
         raw.put("motion_fps", fps, "--fps")
         if not fps:
             expected, fix = "its frames per second, since the file records none", "pass --fps N"

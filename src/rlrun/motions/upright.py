@@ -30,31 +30,41 @@ PLAINLY_UPRIGHT = 0.35  # a mean tilt, rad
 def read_upright(
     source: Path | File, quaternion: QuaternionOrder | None = None
 ) -> tuple[Clip, QuaternionOrder | None]:
-    """As `read_clip`, but the body overrules a format's convention. Then its order is returned.
-
-    Raises InputError where the convention is in doubt and the body does not decide.
-    """
+    """As `read_clip`, but the body overrules a format's convention. Then its order is returned."""
     clip = read_clip(source, quaternion)
     path = source.path if isinstance(source, File) else source
-    if quaternion or path.suffix.lower() == ".onnx":  # a network holds what its trainer read
-        return clip, None
+    other = None if quaternion else unconventional_order(clip, path, "--quaternion ")
+    return (_reordered(clip, other) if other else clip), other
+
+
+def unconventional_order(clip: Clip, path: Path, option: str) -> QuaternionOrder | None:
+    """The order that the body shows, if it is not the one by which `clip` was read.
+
+    Raises InputError, naming `option`, where the convention is in doubt and the body does not tell.
+    """
+    if path.suffix.lower() == ".onnx":  # a network holds what its trainer read
+        return None
     other: QuaternionOrder = "xyzw" if path.suffix.lower() == ".npz" else "wxyz"
-    turned = replace(clip, root_quat=np.roll(clip.root_quat, 1 if other == "xyzw" else -1, axis=1))
+    turned = _reordered(clip, other)
     lean, other_lean = (float(tilt(each.root_quat).mean()) for each in (clip, turned))
     if lean < PLAINLY_UPRIGHT < other_lean - lean:
-        return clip, None
+        return None
     misfit, other_misfit = _misfit(clip), _misfit(turned)
     if other_misfit > 1.5 or misfit < 1.3 * other_misfit + 0.07:
-        return clip, None
+        return None
     if misfit > 2 * other_misfit + 0.1 and other_lean < lean + 0.1:
-        return turned, other
+        return other
     raise bad_input(
         path,
         "quaternion",
         found=f"a body that suits the floor better as {other}, against the format's convention",
         expected="a motion that shows whether its quaternions are xyzw or wxyz",
-        fix="add --quaternion xyzw or --quaternion wxyz; `rlrun motion play` shows each",
+        fix=f"add {option}xyzw or {option}wxyz; `rlrun motion play` shows each",
     )
+
+
+def _reordered(clip: Clip, order: QuaternionOrder) -> Clip:
+    return replace(clip, root_quat=np.roll(clip.root_quat, 1 if order == "xyzw" else -1, axis=1))
 
 
 def _misfit(clip: Clip) -> float:
