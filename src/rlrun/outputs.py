@@ -34,6 +34,7 @@ def _json_with(*keys: str) -> Callable[[bytes], bool]:
 
 RUN_JSON = OutputKind("run's JSON", _json_with("states", "fault", "sim_time_s", "loop_wall_s"))
 VERDICT_JSON = OutputKind("validation's JSON", _json_with("format_version", "verdict"))
+TRAINING_JSON = OutputKind("training's JSON", _json_with("passed", "samples", "cpu_s"))
 REPORT = OutputKind("report", lambda data: b"<footer>Written by rlrun " in data[-100:])
 
 

@@ -20,6 +20,7 @@ COMMANDS = {
     "import": ("import_", "write an export as an editable native folder"),
     "parity": ("parity", "compare an export with a trace recorded in training"),
     "motion": ("motion", "retarget, check, edit or play a motion"),
+    "train": ("train", "train a skill or a walker on this computer, or continue an export"),
     "replay": ("replay", "check, show or export a recorded run"),
     "doctor": ("doctor", "check this computer and listen to the robot"),
     "virtual-robot": ("virtual_robot", "run a simulated G1 on DDS, to rehearse --real"),
@@ -61,9 +62,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser(command)
     module.add_arguments(parser)
     # So that paths may stand before, between and after options. Subcommands do not allow it.
-    args = (
-        parser.parse_intermixed_args(words) if command == "validate" else parser.parse_args(words)
-    )
+    mixed = command in ("validate", "train")
+    args = parser.parse_intermixed_args(words) if mixed else parser.parse_args(words)
     # A run ends in order on these by itself. One that is ignored, as under nohup, stays so.
     endings = (signal.SIGTERM, signal.SIGHUP) if command else (signal.SIGTERM,)
     previous = {

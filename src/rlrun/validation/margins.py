@@ -33,20 +33,12 @@ _SIDES = {"forward": (1, 0), "backward": (-1, 0), "left": (0, 1), "right": (0, -
 
 def measure_margins(policy: PolicyUnderTest, validator: Validator) -> dict[str, Any]:
     """The limit of each disturbance, by bisection with one run a level and all else nominal."""
-    nominal = replace(validator.trials(policy)[0], full_stick=(), sweep=None)
+    nominal = _nominal(policy, validator)
     duration = policy.spec.duration
     base = replace(nominal, until=LONGEST_S) if LONGEST_S < duration < math.inf else nominal
-    when = round(min(PUSH_AT_S, 0.4 * duration), 2)
-
-    def disturbed(name: str, level: float) -> Trial:
-        return replace(base, disturbances=replace(Disturbances(), **{name: level}))
-
-    def pushed(forward: float, left: float, speed: float) -> Trial:
-        return replace(base, push=(when, forward * speed, left * speed), until=when + AFTER_S)
-
     jobs: dict[str, Callable[[], Any]] = {}
     for name, (unit, levels) in LEVELS.items():
-        jobs[name] = partial(_bisect, policy, partial(disturbed, name), levels, unit)
+        jobs[name] = partial(_bisect, policy, partial(_disturbed, base, name), levels, unit)
     moments = []
     if duration < math.inf and not policy.role:  # which cannot be aborted
         step = max(0.2, round(duration / MAX_ABORTS, 1))
@@ -56,7 +48,7 @@ def measure_margins(policy: PolicyUnderTest, validator: Validator) -> dict[str, 
             jobs[f"aborts {job}"] = partial(falling_aborts, policy, nominal, times)
     for side, direction in _SIDES.items():
         jobs[f"push_{side}"] = partial(
-            _bisect, policy, partial(pushed, *direction), _PUSH_SPEEDS, "m/s"
+            _bisect, policy, partial(_pushed, base, duration, *direction), _PUSH_SPEEDS, "m/s"
         )
     results = validator.workers.map("margins", lambda job: job(), list(jobs.values()))
     found = dict(zip(jobs, results, strict=True))
@@ -64,10 +56,40 @@ def measure_margins(policy: PolicyUnderTest, validator: Validator) -> dict[str, 
     return {
         "seed": base.seed,
         "played_s": base.until if base.until < math.inf else None,
-        "push_at_s": when,
+        "push_at_s": _push_time(duration),
         "limits": found,
         "aborts": {"tried_s": moments, "falls_s": falling} if moments else None,
     }
+
+
+def trials_at(
+    policy: PolicyUnderTest, validator: Validator, delay: float, push: float, offset: float
+) -> list[tuple[str, Trial]]:
+    """The runs that a policy with these margins (s, m/s and rad) completes, by what they try."""
+    base = _nominal(policy, validator)
+    duration = policy.spec.duration
+    return [
+        ("delay", _disturbed(base, "delay", delay)),
+        ("offset", _disturbed(base, "encoder_offset", offset)),
+        *(("push", _pushed(base, duration, *side, push)) for side in _SIDES.values()),
+    ]
+
+
+def _nominal(policy: PolicyUnderTest, validator: Validator) -> Trial:
+    return replace(validator.trials(policy)[0], full_stick=(), sweep=None)
+
+
+def _disturbed(base: Trial, name: str, level: float) -> Trial:
+    return replace(base, disturbances=replace(Disturbances(), **{name: level}))
+
+
+def _push_time(duration: float) -> float:
+    return round(min(PUSH_AT_S, 0.4 * duration), 2)
+
+
+def _pushed(base: Trial, duration: float, forward: float, left: float, speed: float) -> Trial:
+    when = _push_time(duration)
+    return replace(base, push=(when, forward * speed, left * speed), until=when + AFTER_S)
 
 
 def _bisect(

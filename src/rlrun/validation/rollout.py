@@ -35,7 +35,7 @@ _FALL_CHECK_EVERY = 5  # samples
 
 
 @contextmanager
-def _no_mujoco_warnings() -> Iterator[None]:
+def no_mujoco_warnings() -> Iterator[None]:
     """Silence MuJoCo's warnings, or a diverging run leaves MUJOCO_LOG.TXT behind."""
     previous = mujoco.get_mju_user_warning()
     mujoco.set_mju_user_warning(lambda _: None)
@@ -45,14 +45,14 @@ def _no_mujoco_warnings() -> Iterator[None]:
         mujoco.set_mju_user_warning(previous)
 
 
-@_no_mujoco_warnings()
+@no_mujoco_warnings()
 def full_rollout(policy: PolicyUnderTest, trial: Trial) -> Trace:
     """Get up, enter the policy as an operator would, play it, and hand back. Guards are on."""
     run = _Rollout(policy, trial)
     return run.tracer.trace(run.play())
 
 
-@_no_mujoco_warnings()
+@no_mujoco_warnings()
 def falling_aborts(policy: PolicyUnderTest, trial: Trial, times: Sequence[float]) -> list[float]:
     """Those of `times`, in s into a skill, at which asking for locomotion ends on the ground."""
     run = _Rollout(policy, trial, times)
@@ -209,7 +209,7 @@ class _Rollout:
         return Ending(reason, text, self._phase, self._samples * SAMPLE_S, cause, told, self._told)
 
 
-@_no_mujoco_warnings()
+@no_mujoco_warnings()
 def quick_rollout(policy: PolicyUnderTest, trial: Trial, pose: Array | None = None) -> Trace:
     """Play the policy alone on ground truth, from standing in `pose` (rad) or its default.
 
