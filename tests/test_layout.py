@@ -14,7 +14,7 @@ PACKAGE = ROOT / "src/rlrun"
 # Each may import those before it.
 LAYERS = """
     errors files outputs child pickles robots onnx_file motions policy exports fsm runtime
-    sim_bridge recording interfaces validation reports session cli
+    sim_bridge recording interfaces validation curves reports session cli
 """.split()  # noqa: SIM905
 
 

@@ -20,6 +20,7 @@ COMMANDS = {
     "import": ("import_", "write an export as an editable native folder"),
     "parity": ("parity", "compare an export with a trace recorded in training"),
     "motion": ("motion", "check, convert or play a motion file"),
+    "curves": ("curves", "say from its logs whether a training run is learning"),
     "replay": ("replay", "check, show or export a recorded run"),
     "doctor": ("doctor", "check this computer and listen to the robot"),
     "virtual-robot": ("virtual_robot", "run a simulated G1 on DDS, to rehearse --real"),

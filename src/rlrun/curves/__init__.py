@@ -1,0 +1,1 @@
+"""Training logs: reading them, and judging whether a run learns."""
