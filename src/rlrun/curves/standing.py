@@ -58,7 +58,7 @@ def _no_progress(trends: Trends) -> str | None:
     lenient = trends.resumed or trends.harder()
     for trend, sign in task.values():
         better, worse = (trend.final, trend.first)[::sign]
-        if trend.exceeds(better, worse, _PROGRESS):
+        if better - worse > _PROGRESS * abs(better):  # clear or not: noise must not convict
             return None
         if lenient and not trend.exceeds(worse, better, 0.4):
             return None
