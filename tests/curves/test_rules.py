@@ -44,6 +44,10 @@ CASES = {
         "learning",
         RAMP | STANDING | {"error__error_joint_pos": {0: 0.09, 1: 0.1}},
     ),
+    "often falls under the hardest pushes": (
+        "converged",
+        {"curriculum__difficulty": {0: 0, 0.5: 1}, "ending__time_out": 0.35, "ending__fell": 0.65},
+    ),
     "dips at a stage": (
         "converged",
         {"reward": {0: 1, 0.3: 30, 0.5: 30, 0.52: 18}, "curriculum__speed": {0.5: 1, 0.501: 2}},
@@ -93,7 +97,7 @@ def kinds(run):
 def test_the_verdict_holds_for_any_seed_length_and_scale(runs, case):
     verdict, changes = CASES[case]
     for seed in range(8):
-        curves = runs.curves((600, 3000)[seed % 2], seed, **changes)
+        curves = runs.curves((300, 1000, 3000)[seed % 3], seed, **changes)
         curves["reward"] *= 10.0 ** (seed - 4)
         assert judge(log_of(curves)).verdict == verdict, seed
 
@@ -168,6 +172,7 @@ def test_a_short_flat_run_is_not_blamed(runs, count):
         ("critic", {"value_loss": {0.5: 0.05, 1: 50}}),
         ("slowing", {"speed": {0: 9000, 1: 3000}}),
         ("endings", {"ending__fell": 0.5}),
+        ("slipping", {"reward": {0: 1, 0.3: 30, 1: 25}}),
         ("setback", CASES["recovers"][1]),
     ],
 )

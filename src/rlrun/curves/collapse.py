@@ -80,7 +80,8 @@ def fall(trends: Trends) -> Finding | None:
 
 def _kl_jump(trends: Trends, start: int, end: int) -> str | None:
     if kl := trends.all.get("kl"):
-        usual = float(np.median(kl.values[start // 2 : start + 1]))
+        before = kl.values[start // 2 : max(start + 1, len(kl.values) // 10)]  # it may begin at 0
+        usual = float(np.median(before))
         highest = kl.values[start : end + 1].max()
         if kl.exceeds(highest, usual, 2 / 3):
             return f"KL jumped from {number(usual)} to {number(highest)}"

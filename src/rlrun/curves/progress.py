@@ -48,8 +48,9 @@ def progress(trends: Trends) -> Finding:
 
 def _failing(trends: Trends) -> str | None:
     if trends.completed is not None:
-        text = f"only {trends.completed:.0%} of episodes run to their end"
-        return text if trends.completed < 0.5 else None
+        enough = 0.2 if trends.harder() else 0.5  # a curriculum pushes until many episodes fail
+        text = f"{1 - trends.completed:.0%} of episodes end early"
+        return text if trends.completed < enough else None
     length = trends.all.get("length")
     if length and length.final < _BRIEF_STEPS:
         return f"episodes last only {length.final:.0f} steps"

@@ -61,7 +61,7 @@ def _compare_seeds(seeds: Sequence[Judgement]) -> Finding:
     unwell = [f"{run.name} ({run.verdict})" for run in seeds if run.verdict not in HEALTHY]
     mixed = 0 < len(unwell) < len(seeds)
     if mixed:
-        text += f" The others learn, but not {', '.join(unwell)}."
+        text += f" Not all of them learn: {', '.join(unwell)}."
     if mixed or levels[high] - levels[low] > max(CLEAR * noise, _SPREAD * scale):
         remedy = (
             "If only the seed differs, lower the learning rate or use a larger batch, and judge "

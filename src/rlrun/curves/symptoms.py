@@ -15,6 +15,8 @@ _LOWEST_RATE = 1.01e-5  # rsl_rl's adaptive schedule stops at 1e-5
 
 def symptoms(trends: Trends, verdict: str) -> Iterator[Finding]:
     """Some are common in healthy runs, and are told only where they may explain a bad one."""
+    if verdict == "converged":
+        yield from _slipping(trends)
     yield from _endings(trends)
     yield from _exploration(trends, verdict)
     if verdict in ("stalled", "collapsing"):
@@ -27,12 +29,21 @@ def symptoms(trends: Trends, verdict: str) -> Iterator[Finding]:
         yield Finding("slowing", int(trends.steps[-1]), text, remedy)
 
 
+def _slipping(trends: Trends) -> Iterator[Finding]:
+    reward = trends.all["reward"]
+    peak = max(reward.at(tenth / 10) for tenth in range(1, 10))
+    if reward.exceeds(peak, reward.final, 0.1) and not trends.harder():
+        text = f"The reward has slipped from {number(peak)} to {number(reward.final)}."
+        since = trends.steps[np.argmax(reward.smooth)]
+        yield Finding("slipping", int(since), text, "Use the best iteration, and not the last.")
+
+
 def _endings(trends: Trends) -> Iterator[Finding]:
     bad = {name: t.last for name, t in trends.endings.items() if not GOOD_ENDING.search(name)}
     if trends.completed is not None and sum(bad.values()) > 0.2:
         worst = sorted(bad, key=lambda name: -bad[name])[:3]
-        shares = ", ".join(f"{bad[name]:.0%} by {name}" for name in worst if bad[name] >= 0.01)
-        remedy = f"If that lasts, watch episodes that end by {worst[0]}, and check its limit."
+        shares = ", ".join(f"{bad[name]:.0%} by {name!r}" for name in worst if bad[name] >= 0.01)
+        remedy = f"If that lasts, watch the episodes that {worst[0]!r} ends, and check its limit."
         yield Finding("endings", int(trends.steps[-1]), f"Episodes end early: {shares}.", remedy)
 
 
@@ -70,7 +81,8 @@ def _updates(trends: Trends, verdict: str) -> Iterator[Finding]:
         yield Finding("small_updates", last, text, "Raise the learning rate or the epochs.")
     elif "kl" not in final and final.get("learning_rate", 1) < _LOWEST_RATE:
         text = "The learning rate is at 1e-5 or less, where a large KL drives an adaptive one."
-        yield Finding("low_rate", last, text, "Log KL. If it is large, use a larger batch.")
+        remedy = "If it is fixed, raise it. If it adapts, log KL and try a larger batch."
+        yield Finding("low_rate", last, text, remedy)
 
 
 def _critic(trends: Trends, verdict: str) -> Iterator[Finding]:

@@ -120,7 +120,8 @@ class Trends:
 
 def _warm_up(length: Curve, start: int) -> int:
     """For how many iterations only the short episodes have had time to end."""
-    near = np.abs(length.steps - start) < 100
+    # A new policy's episodes are truly short, and their early growth is learning.
+    near = np.abs(length.steps - start) < (100 if start > 1 else 20)
     full = length.values[near].max(initial=0)
     reached = length.steps[near & (length.steps >= start) & (length.values >= 0.9 * full)] - start
     return int(min(full / _STEPS_PER_ITERATION, reached.min(initial=_MAX_WARM_UP)))

@@ -94,7 +94,7 @@ def _best_block(trends: Trends, until: int) -> int:
         margin = max(CLEAR * trend.noise, 0.1 * np.ptp(level))
         blocks = blocks[level[blocks] >= level[blocks[-1]] - margin]
     if length := trends.all.get("length"):
-        blocks = blocks[length.smooth[blocks] >= length.smooth[blocks[-1]] / 2]
+        blocks = blocks[np.abs(length.smooth[blocks]) >= length.smooth[blocks[-1]] / 2]
     latest_first = blocks[::-1]
     return int(latest_first[np.argmax(trends.all["reward"].smooth[latest_first])])
 
