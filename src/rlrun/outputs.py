@@ -35,6 +35,7 @@ def _json_with(*keys: str) -> Callable[[bytes], bool]:
 RUN_JSON = OutputKind("run's JSON", _json_with("states", "fault", "sim_time_s", "loop_wall_s"))
 VERDICT_JSON = OutputKind("validation's JSON", _json_with("format_version", "verdict"))
 TRAINING_JSON = OutputKind("training's JSON", _json_with("passed", "samples", "cpu_s"))
+CURVES_JSON = OutputKind("JSON of curves", _json_with("findings", "best_iteration"))
 REPORT = OutputKind("report", lambda data: b"<footer>Written by rlrun " in data[-100:])
 
 

@@ -165,7 +165,7 @@ class Environment(ABC):
             figures["Train/mean_episode_length"] = totals["lengths"] / episodes
         for tag, total in totals.items():
             if "/" in tag:
-                figures[tag] = total / (totals["steps"] if "Reward" in tag else episodes)
+                figures[tag] = total / episodes * (self.io.period if "Reward" in tag else 1)
         return figures
 
     def _state(self, qpos: Array, qvel: Array) -> RobotState:

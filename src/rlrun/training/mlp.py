@@ -99,7 +99,7 @@ class _Graph:
     def layer(self, node: Any) -> Layer:
         options = _attributes(node)
         plain = [options.get(key, usual) == usual for key, usual in _PLAIN_GEMM.items()]
-        operands = [self._stored.get(name) for name in node.input[1:]]
+        operands: list[Any] = [self._stored.get(name) for name in node.input[1:]]
         if node.op_type != "Gemm" or not all(plain) or len(operands) != 2 or None in operands:
             raise self.error(f"the operator {node.op_type}")
         weight, bias = (numpy_helper.to_array(tensor).astype(float) for tensor in operands)

@@ -128,7 +128,7 @@ class Tracking(Environment):
     def hard_moments(self) -> list[float]:
         """Up to three times, in s, around which robots fail far more often than elsewhere."""
         counts = self.failures.copy()
-        moments = []
+        moments: list[float] = []
         while len(moments) < 3 and counts.max() > 2.5 * self.failures.mean():
             worst = int(counts.argmax())
             moments.append((worst + 0.5) * self._bin * self.io.period)

@@ -89,6 +89,11 @@ class Walking(Environment):
         """The pelvis's height, and how far the commanded joints have yet to go."""
         return [self.qpos[:, 2:3], *(self._goals[name] - v for name, v in self._values.items())]
 
+    def end_iteration(self) -> dict[str, float]:
+        """With the error of the velocity over the ground, m/s."""
+        error = float(np.sqrt(squared(self.velocity_error[:, :2])).mean())
+        return super().end_iteration() | {"Metrics/error_vel_xy": error}
+
     def _every(self, seconds: float) -> Array:
         return np.flatnonzero(self.rng.random(self.count) < self.io.period / seconds)
 
