@@ -121,3 +121,12 @@ def test_whatever_comes_the_reference_stays_within_the_robots_limits(seed, wildn
         assert (seen["q"] <= G1_29.upper_limits + 1e-6).all()
         assert 0.349 < seen["height"] < 1.101 and np.abs(seen["roll_pitch"]).max() < 0.801
         assert np.abs(seen["dq"]).max() < 25 and np.abs(seen["lin_vel"]).max() < 10
+
+
+def test_a_stray_frame_of_a_slow_stream_moves_the_reference_no_faster_than_a_fade():
+    follower = Follower()
+    far = follower.stand + np.eye(29)[ELBOW] * -1.5
+    for count in range(200):
+        if count % 10 == 0:
+            follower.send(*([(0, 0, 0.8), (0, 0, 0), far] if count == 150 else []))
+        assert np.abs(follower.step()["q"] - follower.stand).max() < 0.3

@@ -22,6 +22,7 @@ from rlrun.fsm.skills import Skills
 from rlrun.recording.reader import Recording
 from rlrun.robots import rotations
 from rlrun.robots.postures import LYING, side_down
+from rlrun.robots.state import STILL
 from rlrun.sim_bridge.scene import load_scene
 from rlrun.sim_bridge.simulator import Simulator
 
@@ -94,6 +95,41 @@ def test_after_a_fall_it_stays_down_until_it_is_told_to_get_up(shared):
     assert bench.standing_free and bench.machine.state == "locomotion", bench.said()
 
 
+@pytest.mark.parametrize("speed", [0, -0.3, -0.6])
+def test_a_clip_gets_it_up_from_where_a_fall_has_left_it(shared, speed):
+    clips = {"get_up": families.wbc_clip(shared, "getup_01")}
+    quick = rlrun.Sim(headless=True, fast=True)
+    with rlrun.Session(backend=quick, tracker=families.path(shared, "wbc_mjlab"), **clips) as run:
+        run.request("get_up")
+        run.command(velocity=(speed, 0, 0))
+        run.wait(2)
+        run.request("stop")
+        run.wait(4)
+        run.request("get_up")
+        assert run.state == "locomotion" and rotations.tilt(run.reading.quat) < 0.3
+
+
+def test_a_robot_that_is_sinking_is_not_taken_for_one_that_hangs(shared):
+    bench = Simulated(amp_skills(shared), lying="back")
+    bench.run(5, Event.GET_UP)
+    bench.run(0.25, Event.STOP)
+    assert is_damping(bench.run(0.1, Event.GET_UP)) and "may still be moving" in bench.said()
+    assert not bench.simulator.gantry.carrying
+
+
+def test_the_last_pose_of_getting_down_is_held_until_the_robot_is_at_rest(shared):
+    ticks = []
+    for spin in (0, 1):
+        bench = Simulated(wbc_skills(shared)).reach("locomotion")
+        bench.run(1.5, Event.GET_DOWN)
+        machine = bench.machine
+        while machine.progress < 1:
+            bench.run(0.005)
+        bench.state.gyro[:] = spin, 0, 0
+        ticks.append(next(n for n in range(999) if is_damping(machine.step(bench.state, STILL))))
+    assert ticks[0] < 5 and 195 < ticks[1] < 210
+
+
 def test_a_policy_is_entered_only_from_its_own_postures(shared):
     for skills in (wbc_skills(shared), amp_skills(shared, get_up_from="back")):
         bench = Simulated(skills, lying="front")
@@ -118,6 +154,9 @@ def test_one_that_does_not_get_up_is_stopped_and_fails_the_verdict(shared):
     assert "8 of 8 runs" in command_line("validate", amp, *options)
     said = command_line("validate", amp, *options, "--set", "action_scale=0.25", status=1)
     assert "from back and front" in said
+    assert "ended standing" in command_line("validate", amp, *options[:3], "get_down", status=1)
+    tracker = families.path(shared, "wbc_mjlab")
+    assert "a tracker alone" in command_line("validate", tracker, *options[2:], status=2)
 
 
 def test_a_robot_in_a_gantry_gets_the_ramp_and_can_still_lie_down(shared):

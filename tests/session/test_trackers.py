@@ -1,5 +1,6 @@
 """Clips, streams and named commands, with public policies in the simulator."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -23,6 +24,8 @@ from rlrun.fsm.limits import TargetLimiter
 from rlrun.fsm.skills import Skills
 from rlrun.interfaces.program import Program
 from rlrun.recording.reader import Recording
+from rlrun.session.choices import choose
+from rlrun.session.policies import Policies
 from rlrun.validation.trials import Environment
 from rlrun.validation.verdict import Validator
 from rlrun.validation.workers import Workers
@@ -263,3 +266,44 @@ def test_a_trackers_clip_is_read_upright_whichever_order_its_quaternions_have(tm
     tracker = read_export(dance).overridden({"any_motion": True})
     motion = build_spec(with_clip(tracker, tmp_path / "wxyz.csv", 50)).motion
     assert motion.up[:, 2].min() > 0.9
+
+
+def test_a_folder_of_clips_loads_and_the_trackers_clip_settings_reach_each(shared, tmp_path):
+    table = np.loadtxt(G1_29.starter("dance") / "motion.csv", delimiter=",")[:300]
+    for name in ("height", "next"):
+        np.savetxt(tmp_path / f"{name}.csv", table, delimiter=",")
+    entries = {"tracker": families.path(shared, "twist2")}
+    entries["locomotion"] = families.entry(shared, "openhomie")
+    choices = choose(G1_29, entries, [tmp_path], None)
+    overrides = {"tracker:motion_end": 2, "tracker:motion_fps": 50, "next:motion_end": 3}
+    skills = Policies(G1_29, choices, overrides).skills().skills
+    assert [skill.name for skill in skills] == ["height_1", "next_2"]
+    assert "height.csv, 0 to 2.0 s at 50 fps, played by" in skills[0].spec.origin
+    assert skills[1].spec.duration - skills[0].spec.duration == pytest.approx(1, abs=0.5)
+    with pytest.raises(rlrun.InputError, match="a clip's setting"):
+        Policies(G1_29, choose(G1_29, entries, [], None), {"tracker:motion_end": 2})
+
+
+def test_a_stream_that_bows_deeply_can_still_be_left(shared):
+    tracker = load_spec(families.path(shared, "twist2"))
+    bench = Bench(Skills(G1_29, starter("g1_29", "walk"), [], tracker)).reach("locomotion")
+    bench.run(1.5, Event.STREAM)
+    bench.state.quat[:] = np.cos(0.35), 0, np.sin(0.35), 0
+    bench.run(0.1, Event.HALT)
+    assert bench.machine.entered[-2:] == ["stream", "locomotion"]
+
+
+def test_homie_stands_still_in_a_deep_squat_and_the_csv_has_its_height(shared, tmp_path):
+    walker = families.entry(shared, "openhomie")
+    with rlrun.Session(backend=QUICK, locomotion=walker, record=tmp_path / "run") as run:
+        stand(run)
+        run.command(height=0.24)
+        run.wait(2)
+        run.command(height=0.24, velocity=(-0.8, 0, 0))
+        run.wait(4)
+    ticks = ticks_of(tmp_path / "run", "locomotion")
+    assert run.fault is None and np.ptp(ticks["root_pos"][-700:, :2], axis=0).max() < 0.1
+    command_line("replay", tmp_path / "run", "--csv", tmp_path / "run.csv")
+    rows = list(csv.DictReader((tmp_path / "run.csv").read_text().splitlines()))
+    assert {row["commands.height.0"] for row in rows} == {"", "0.24"}
+    assert {row["commands.arms.13"] for row in rows} == {""}

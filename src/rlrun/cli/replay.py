@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _skills(args: argparse.Namespace, recording: Recording, folder: Path) -> Skills:
-    from rlrun.session.choices import Choice
+    from rlrun.session.choices import ROLES, Choice
     from rlrun.session.policies import Policies
 
     choices = [Choice(folder / Path(name).name, name, named=False) for name in recording.policies]
@@ -82,7 +82,9 @@ def _skills(args: argparse.Namespace, recording: Recording, folder: Path) -> Ski
         if path:
             choices[place] = Choice(path, choices[place].name)
     choices += [
-        Choice(folder / Path(name).name, named=False, role=name) for name in recording.roles
+        Choice(folder / role, name, named=False, role=role)
+        for name, role in ROLES.items()
+        if role in recording.roles
     ]
     return Policies(recording.robot, choices, export_options(args), args.fps).skills()
 

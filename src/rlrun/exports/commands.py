@@ -73,4 +73,5 @@ def _channel(raw: RawSettings, key: str, name: str, command: NamedCommand) -> Ch
         joints=tuple(command.joints),
         from_default=command.from_default,
         walking=command.walking,
+        stands_below=-math.inf if command.stands_below is None else command.stands_below,
     )

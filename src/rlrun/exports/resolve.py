@@ -38,6 +38,16 @@ class Export(PolicySpec):
     settings: Settings
     motion: PlayedMotion | None = None
 
+    @property
+    def origin(self) -> str:
+        """Its file and, for a general tracker, the clip that it plays, in words."""
+        settings, motion = self.settings, self.motion
+        if not (motion and self.any_motion and settings.motion_file):
+            return str(self.draft.file)
+        end = min(settings.motion_end or math.inf, motion.frames / motion.fps)
+        part = f"{settings.motion_start:g} to {end:.1f} s at {motion.fps:g} fps"
+        return f"{motion.path}, {part}, played by {self.draft.file}"
+
     def per_joint(self, key: str, otherwise: Array | float = 0.0) -> Array:
         """A per-joint or per-action setting at its full length."""
         count = len(self.driven) if key in PER_ACTION else len(self.joints)

@@ -92,6 +92,7 @@ class NamedCommand(_Strict):
     joints: list[str] = []
     from_default: bool = False
     walking: Number | None = None
+    stands_below: Number | None = None
 
 
 class Settings(_Strict):

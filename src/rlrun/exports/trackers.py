@@ -17,7 +17,7 @@ from rlrun.robots import g1
 from rlrun.robots.robot import load_robot
 
 _BUNDLED = "the bundled dance"
-_OF_A_CLIP = (  # the settings that describe one file
+OF_A_CLIP = (  # the settings that describe one file
     *("motion_file", "motion_stands", "motion_start", "motion_end", "motion_length", "motion_fps"),
     *("motion_joint_order", "motion_joint_mapping", "motion_quaternion"),
 )
@@ -34,6 +34,13 @@ def clips_in(folder: Path) -> list[Path]:
         return []
     inside = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
     return [path for path in inside if is_clip(path) and path.suffix.lower() != ".txt"]
+
+
+def library_in(folder: Path) -> list[Path]:
+    """Likewise, unless the folder may be an export, whose motion would lie there too."""
+    endings = (".yaml", ".onnx", ".pt")
+    clips = clips_in(folder)
+    return [] if clips and any(path.suffix in endings for path in folder.rglob("*")) else clips
 
 
 def clip_name(path: Path) -> str:
@@ -54,7 +61,7 @@ def check_tracker(raw: RawSettings) -> None:
 def without_clip(tracker: RawSettings) -> RawSettings:
     """The tracker on its stand, which is how it waits for a stream."""
     raw = tracker.overridden({})
-    for key in _OF_A_CLIP:
+    for key in OF_A_CLIP:
         raw.values.pop(key, None)
     return raw
 

@@ -18,6 +18,9 @@ BENT_LEGS = 0.35  # likewise, from which a walker is still better than damping
 AT_REST = 0.5  # of the pelvis, rad/s
 ARRIVED_S = 0.5  # for which a policy without an end must have stood, or lain, at rest
 PATIENCE_S = 8.0  # for such a policy to get there
+LANDING_S = 1.0  # for which a motion's last pose is held, if the robot has not come to rest
+SINKING_S = 3.0  # for which a robot that went limp on its feet may look like one that hangs
+STILL_MOVING = "the robot may still be moving; ask again in a moment"
 
 
 class Floor:
@@ -50,12 +53,12 @@ class Floor:
             return f"the robot lies on {describe_posture(side)}, which is untried; {fix}"
         if skill.reference_up is not None and skill.reference_up[0] @ up < math.cos(LYING_AWAY):
             return f"the robot lies otherwise than the motion begins; {fix}"
-        return None if _at_rest(state) else "the robot is still moving; ask again"
+        return None if at_rest(state) else STILL_MOVING
 
     def finished(self, skill: Skill, state: RobotState) -> bool:
         """Call it before each step of a policy that has no end of its own."""
         there = self.upright(state, STANDING_TILT) if skill.name == GET_UP else lies(state)
-        there = there and _at_rest(state) and skill.policy.index > 0
+        there = there and at_rest(state) and skill.policy.index > 0
         self._arrived = self._arrived + skill.spec.period if there else 0.0
         return self._arrived >= ARRIVED_S or skill.policy.index * skill.spec.period >= PATIENCE_S
 
@@ -65,5 +68,6 @@ def lies(state: RobotState) -> bool:
     return side_down(components.up(state.quat.tolist())) is not None
 
 
-def _at_rest(state: RobotState) -> bool:
+def at_rest(state: RobotState) -> bool:
+    """Whether the pelvis hardly turns."""
     return bool(state.gyro.dot(state.gyro) < AT_REST**2)

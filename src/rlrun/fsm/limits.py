@@ -39,7 +39,7 @@ class CommandLimiter:
                 self.values[name] = channel.clamp(angles.tolist())
 
     def step(self, velocity: Velocity, given: Commands) -> Velocity:
-        """Move `values` on by one policy step. Returns the velocity, which a flag may zero."""
+        """Move `values` on by one policy step. Returns the velocity, which a command may zero."""
         self._stopping = STOPPING_S if velocity != STILL else self._stopping - self._period
         for name, channel in self._channels.items():
             goal = channel.clamp(given[name]) if name in given else channel.default
@@ -52,6 +52,8 @@ class CommandLimiter:
                 self.values[name] = tuple(
                     FLOATS.clip(g, now - most, now + most) for g, now in pairs
                 )
+            if min(self.values[name]) < channel.stands_below:
+                velocity = STILL
         return velocity
 
     def _flag(self, channel: Channel, value: float, given: bool) -> float:

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from rlrun.fsm.events import GET_DOWN_EVENTS, SKILL_EVENTS, Event
-from rlrun.fsm.floor import BENT_LEGS, Floor, lies
+from rlrun.fsm.floor import BENT_LEGS, LANDING_S, SINKING_S, STILL_MOVING, Floor, at_rest, lies
 from rlrun.fsm.notices import Kind, Notice, Notify, warning
 from rlrun.fsm.skills import GET_DOWN, GET_UP, LOCOMOTION, PASSIVE, STREAM, Skill, Skills
 from rlrun.policy.commands import NO_COMMANDS, Commands
@@ -62,7 +62,7 @@ class StateMachine:
     def progress(self) -> float | None:
         """From 0 to 1 through a state that has an end."""
         if self.skill:
-            return self.skill.policy.index / self.skill.steps if self.skill.steps else None
+            return min(self.skill.policy.index / self.skill.steps, 1) if self.skill.steps else None
         return None if self.state == PASSIVE else min(self.ticks / self._ramp_ticks, 1.0)
 
     @property
@@ -140,9 +140,9 @@ class StateMachine:
         skill = self.skill
         if skill is None or skill is self.skills.locomotion or skill.on_floor:
             return
-        if _tilt(state) > ENTRY_TILT or (skill.stream and skill.stream.closing):
+        if skill.stream.closing if skill.stream else _tilt(state) > ENTRY_TILT:
             return
-        if skill.reference_up is not None:
+        if skill.reference_up is not None and not skill.stream:
             rows = round(UPRIGHT_S / skill.spec.period)
             nearby = skill.reference_up[max(skill.row - rows, 0) : skill.row + rows + 1, 2]
             if nearby.min() < math.cos(ENTRY_TILT):
@@ -163,13 +163,16 @@ class StateMachine:
         if self.skill:
             return f"the robot is up already, in {self.state}; get down first"
         skill = self.skills.by_name.get(GET_UP)
-        if skill and self._floor and self.state == PASSIVE and not self._floor.hangs(state):
-            if refusal := self._floor.refusal(skill, state) or self._unpowered(state):
+        if skill and self._floor and self.state == PASSIVE:
+            if not self._floor.hangs(state):
+                refusal = self._floor.refusal(skill, state) or self._unpowered(state)
+                if not refusal:
+                    self._get_up_from_floor(skill, state)
                 return refusal
-            self._get_up_from_floor(skill, state)
-        else:
-            self._rest_pose[:] = state.q
-            self._enter_ramp(GET_UP, state)
+            if self.entered[1:] and self.ticks * self.skills.robot.dt < SINKING_S:
+                return STILL_MOVING
+        self._rest_pose[:] = state.q
+        self._enter_ramp(GET_UP, state)
         return None
 
     def _get_up_from_floor(self, skill: Skill, state: RobotState) -> None:
@@ -344,7 +347,10 @@ class StateMachine:
             return skill.stream.closing and skill.stream.at_rest
         if skill.on_floor and self._floor and skill.steps is None:
             return self._floor.finished(skill, state)
-        return skill.policy.index == skill.steps
+        if skill.steps is None or skill.policy.index < skill.steps:
+            return False
+        overdue = (skill.policy.index - skill.steps) * skill.spec.period >= LANDING_S
+        return skill.name != GET_DOWN or overdue or at_rest(state)
 
     def _stands_after(self, skill: Skill, state: RobotState) -> bool:
         """Whether the walker is to take over from a policy that got the robot up or down."""

@@ -23,7 +23,8 @@ STREAM = "stream"
 MAX_SKILLS = 500
 # Where an export does not record the commands that it was trained on.
 MODEST_RANGES = ((-0.6, 1.0), (-0.5, 0.5), (-1.0, 1.0))
-_TAKEN = {PASSIVE, "wait", "until", VELOCITY, *(name.lower() for name in Event.__members__)}
+_TAKEN = {PASSIVE, "wait", "until", "next", "previous", "play", VELOCITY}
+_TAKEN |= {name.lower() for name in Event.__members__}
 
 
 class Skill:
@@ -146,10 +147,12 @@ class Skills:
         self.robot = robot
         self.locomotion = Skill(LOCOMOTION, locomotion, robot)
         self.skills: list[Skill] = []
+        exports = (locomotion, *skills, *filter(None, [tracker]))
+        taken = _TAKEN | {name for spec in exports for name in spec.named_commands}
         for spec in skills:
             check_role(spec, None)
             name = re.sub(r"[^\w.-]+", "_", spec.name)[:48] or "skill"
-            while name in _TAKEN or name in (skill.name for skill in self.skills):
+            while name in taken or name in (skill.name for skill in self.skills):
                 name += f"_{len(self.skills) + 1}"
             self.skills.append(Skill(name, spec, robot))
         self.all = [self.locomotion, *self.skills]

@@ -22,6 +22,7 @@ SMOOTHING = 30.0  # the corner of the filter for frames at 30 Hz or more, rad/s
 # A step between frames is a jump if it is over a slack plus what a speed covers meanwhile.
 JUMP_SLACK = 0.15  # rad
 JUMP_SPEED = 12.0  # rad/s
+ANY_JUMP = 1.0  # however slow the frames are, rad
 RAD_PER_M = 3.0  # by which lengths count like angles
 # A frame beyond the first of each pair is brought back to it. One beyond the second is dropped.
 TILTS = (0.8, 1.4)  # rad
@@ -122,7 +123,7 @@ class Stream:
         step = pose - self._source
         step[_YAW] = math.remainder(step[_YAW], math.tau)
         elapsed = min(max(self._age, self._interval), 3 * self._interval)
-        if np.abs(step * self._weights).max() > JUMP_SLACK + JUMP_SPEED * elapsed:
+        if np.abs(step * self._weights).max() > min(JUMP_SLACK + JUMP_SPEED * elapsed, ANY_JUMP):
             return
         turn = components.yaw_by(FLOATS, self._goal[_YAW] - self._source[_YAW])
         step[:2] = components.rotate(turn, (step[0], step[1], 0.0))[:2]

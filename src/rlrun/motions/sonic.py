@@ -44,7 +44,7 @@ def _table(path: Path) -> Array:
     try:
         if not rows[header:]:
             raise ValueError("no rows")
-        return np.loadtxt(rows[header:], delimiter=",", ndmin=2, quotechar='"')
+        return np.loadtxt(rows[header:], delimiter=",", ndmin=2, quotechar='"', comments=None)
     except ValueError as error:
         expected, fix = "a header, and rows of numbers between commas", "write the clip again"
         raise bad_input(path, "contents", found=str(error), expected=expected, fix=fix) from None

@@ -32,6 +32,7 @@ class Channel:
     joints: tuple[str, ...] = ()  # whose targets its values move
     from_default: bool = False  # they are added to those joints' default, and do not replace it
     walking: float | None = None  # of a flag: its value while the robot walks
+    stands_below: float = -math.inf  # a value under which the runtime gives it no velocity
 
     def clamp(self, values: Components, ops: Ops = FLOATS) -> Components:
         """The values, each brought within its range."""

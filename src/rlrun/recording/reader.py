@@ -153,7 +153,7 @@ class Recording:
             yield self._batch(found)
 
     def write_csv(self, path: Path) -> None:
-        """A row for every tick, with the fields of its /tick message."""
+        """A row for every tick, with the fields of its /tick message, and the named commands."""
         dtype = layout.tick_dtype(self.robot.joints, self.version)
         names = [name for name in dtype.names or () if name != "state"]
         items = {(): [""], (3,): "xyz", (4,): "wxyz", (self.robot.joints,): self.robot.joint_names}
@@ -161,15 +161,27 @@ class Recording:
             f"{name}.{item}".rstrip(".") for name in names for item in items[dtype[name].shape]
         ]
         numbers = ",".join(["%.9g"] * len(header))
+        widths = {_cell(name): width for name, width in self.about.get("commands", {}).items()}
+        named = [f"commands.{name}.{n}" for name, width in widths.items() for n in range(width)]
+        given = "," * len(named)  # empty where a command is left out
         with whole(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerow([*header, "state"])
+            csv.writer(file).writerow([*header, "state", *named])
             for batch in self.batches():
                 rows = np.column_stack([batch.ticks[name] for name in names]).tolist()
-                states = (re.sub(r"^\W|[^\w.-]", "_", self.states[s]) for s in batch.ticks["state"])
-                file.writelines(
-                    f"{numbers % tuple(row)},{state}\r\n"
-                    for row, state in zip(rows, states, strict=True)
-                )
+                states = (_cell(self.states[state]) for state in batch.ticks["state"])
+                for tick, row, state in zip(
+                    batch.ticks["tick"].tolist(), rows, states, strict=True
+                ):
+                    if tick in batch.commands:
+                        given = self._command_cells(batch.commands[tick])
+                    file.write(f"{numbers % tuple(row)},{state}{given}\r\n")
+
+    def _command_cells(self, commands: Commands) -> str:
+        cells = ""
+        for name, width in self.about["commands"].items():
+            values = commands.get(name, ())
+            cells += "".join(f",{value:.9g}" for value in values) + "," * (width - len(values))
+        return cells
 
     def _batch(self, found: dict[str, list[bytes]]) -> Batch:
         def table(topic: str, dtype: np.dtype[Any]) -> Array:
@@ -200,6 +212,11 @@ class Recording:
             for name in field.rows or [field.name]:
                 upgraded[name] = ticks[name] if field.since <= self.version else field.absent
         return upgraded
+
+
+def _cell(name: str) -> str:
+    """As text that a spreadsheet does not take for a formula."""
+    return re.sub(r"^\W|[^\w.-]", "_", name)
 
 
 def _given(row: Any) -> Commands:

@@ -11,7 +11,7 @@ from rlrun.fsm.notices import Kind, Notice, warning
 from rlrun.fsm.skills import GET_DOWN, GET_UP, LOCOMOTION, PASSIVE, STREAM, Skill, Skills
 from rlrun.policy.commands import NO_COMMANDS, Commands
 from rlrun.robots.state import STILL, Backend, JointCommand, RobotState, Velocity
-from rlrun.runtime.guards import REMEDIES, Cause, Fault, Guards, Playing
+from rlrun.runtime.guards import BEFORE_ITS_MOTION, REMEDIES, Cause, Fault, Guards, Playing
 
 RIGHTING_S = 1.5  # for which the tilt that a skill allowed outlasts it, for locomotion to stand up
 SETTLING_TICKS = 60  # for the feet to take the weight from the gantry
@@ -254,7 +254,9 @@ class Controller:
 
     def _playing(self) -> Playing:
         """The policy in control and, just after a skill, that skill where it was left."""
-        skill = self.machine.skill or self.machine.preparing
+        if self.machine.preparing:
+            return ((self.machine.preparing, BEFORE_ITS_MOTION),)
+        skill = self.machine.skill
         last = self._last_skill
         if skill is None:
             self._last_skill = None

@@ -24,6 +24,7 @@ REFERENCE_S = 0.5  # by which it may be early or late
 TILT_TICKS = 3
 SPEED_TICKS = 8  # landings and hard pushes exceed the speed limit for less
 Playing = Sequence[tuple[Skill, int]]  # skills, each with the row of its motion
+BEFORE_ITS_MOTION = -1  # the row while limbs move to a motion's first pose, on the floor
 
 
 class Cause(Enum):
@@ -162,7 +163,7 @@ def _flips(skill: Skill, row: int) -> bool:
 def _excess_tilt(quat: list[float], tilt: float, skill: Skill, row: int) -> str | None:
     """What this tilt goes beyond, if it is more than the skill allows at that row of its motion."""
     limit = skill.spec.tilt_limit or TILT_LIMIT
-    if tilt <= limit or (skill.on_floor and skill.reference_up is None):
+    if tilt <= limit or (skill.on_floor and skill.reference_up is None) or row == BEFORE_ITS_MOTION:
         return None
     if (skill.spec.tilt_limit and not skill.on_floor) or skill.reference_up is None:
         return f"(limit {limit:.2f})"

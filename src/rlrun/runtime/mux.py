@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from rlrun.fsm.events import NO_EVENTS, Event
-from rlrun.fsm.notices import Kind, Notice, Notify
+from rlrun.fsm.notices import Kind, Notice, Notify, warning
 from rlrun.fsm.skills import PASSIVE, STREAM, Skills
 from rlrun.fsm.stream import frame_width
 from rlrun.policy.commands import FRAME, HEIGHT, NO_COMMANDS, VELOCITY, Channel, Commands
@@ -86,6 +86,10 @@ class CommandMux:
                 self._state = notice.subject
                 self._channels = skill.channels if skill else {}
                 self._clear()
+                if skill and skill.stream and self._max_speed < math.inf:
+                    self._notify(
+                        warning("--max-speed cannot slow a stream: its frames set the pace")
+                    )
 
     def update(
         self, now: float, inputs: Iterable[OperatorInput] = (), attended: bool = True

@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from rlrun.errors import bad_input
 from rlrun.exports.raw import describe
+from rlrun.exports.trackers import library_in
 from rlrun.files import read_yaml
 from rlrun.fsm.skills import GET_DOWN, GET_UP, LOCOMOTION, STREAM
 from rlrun.robots.robot import Robot
@@ -83,10 +84,18 @@ def choose(
     if skills is not None:
         chosen = (chosen or []) + (own if own is not None else [Choice(Path(p)) for p in skills])
     by_role |= own_roles
+    if chosen and STREAM in by_role:
+        chosen = [each for choice in chosen for each in _with_folders_opened(choice)]
     if not by_role and chosen is None:
         chosen = [Choice(robot.starter("dance"), "dance", named=False)]
     bundled = Choice(robot.starter("walk"), LOCOMOTION, named=False, role=LOCOMOTION)
     return [by_role.pop(LOCOMOTION, bundled), *(chosen or []), *by_role.values()]
+
+
+def _with_folders_opened(choice: Choice) -> list[Choice]:
+    """A folder of clips is a skill for each."""
+    clips = [] if choice.name else library_in(choice.path)
+    return [Choice(clip) for clip in clips] or [choice]
 
 
 def _read(

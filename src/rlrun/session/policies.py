@@ -45,15 +45,16 @@ class Policies:
             )
         _assign(overrides, choices, raws)
         tracker = None
+        of_clips: dict[str, Any] = {}
         for choice, raw in zip(choices, raws, strict=True):
             if raw and choice.role == STREAM:
                 tracker = trackers.without_clip(raw.overridden(choice.overrides))
                 trackers.check_tracker(tracker)
+                of_clips = _of_clips(choice, any(clips))
         self.exports: list[Export] = []
         for choice, raw in zip(choices, raws, strict=True):
-            raw = (raw or trackers.with_clip(tracker, choice.path, fps)).overridden(
-                choice.overrides
-            )
+            raw = raw or trackers.with_clip(tracker, choice.path, fps).overridden(of_clips)
+            raw = raw.overridden(choice.overrides)
             raw = tracker if tracker and choice.role == STREAM else trackers.as_played(raw)
             spec = build_spec(replace(raw, name=str(choice.name)))
             if choice.role == GET_UP and not (spec.motion or spec.settings.get_up_from):
@@ -99,6 +100,16 @@ class Policies:
                     f"{spec.name}: its encoder bias differs from the walker's at {other[0]} "
                     f"({ours[other[0]]:g} rad, not {theirs[other[0]]:g}), on one robot"
                 )
+
+
+def _of_clips(tracker: Choice, has_clips: bool) -> dict[str, Any]:
+    """Those of a tracker's overrides that are about a clip, and so go to each of its clips."""
+    found = {key: value for key, value in tracker.overrides.items() if key in trackers.OF_A_CLIP}
+    for key in found:
+        if key == "motion_file" or not has_clips:
+            expected, fix = "a setting of the tracker itself", "name its clips with --skill"
+            raise bad_input("--set", key, found="a clip's setting", expected=expected, fix=fix)
+    return found
 
 
 def _assign(

@@ -99,7 +99,7 @@ class _Rollout:
             if ending := self._advance(NO_EVENTS):
                 return ending
         if left := self._notices.get(Kind.LEFT):
-            return self._end("fell" if self._policy.role else "left", str(left))
+            return self._end("left", str(left))
         if self._policy.walker and whole and machine.skill:
             request = Event.LOCOMOTION if machine.skill is self._skill else NO_EVENTS
             if ending := self._hold(AFTER_S, request):

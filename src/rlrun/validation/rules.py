@@ -58,6 +58,8 @@ def ending_rule(policy: PolicyUnderTest, ending: Ending) -> str:
     """The name of the rule that this early ending breaks."""
     if ending.cause in (Cause.SENSOR, Cause.COMMAND, Cause.EXCEPTION):
         return NAN
+    if ending.reason == "left" and policy.role:  # it did not lie down
+        return "fall"
     if ending.phase == Phase.AFTER:
         return "hand_back"
     if ending.phase == Phase.ACTIVE:
@@ -69,6 +71,8 @@ def describe_ending(policy: PolicyUnderTest, ending: Ending) -> str:
     """How and when a run ended, in words."""
     if ending.completed:
         return "completed"
+    if ending.reason == "left" and policy.role:
+        return f"ended standing: {ending.text}"
     walker = f"the walker ({policy.walker.name})" if policy.walker else "get_up"
     when = {
         Phase.ACTIVE: _when(policy, ending.time),
@@ -138,7 +142,11 @@ def early_endings(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Find
             count += f", from {' and '.join(dict.fromkeys(sides))}"
         if all(run.trial.disturbances.delay > 0 for run in failed):
             count += ", all with delay and noise"
-        yield Finding(rule, f"{count}; the first {describe_ending(policy, first)}")
+        text = f"{count}; the first {describe_ending(policy, first)}"
+        tried = [run.trace.ending.named_command for run in failed if run.trace.ending.named_command]
+        if tried and not first.named_command:
+            text += f"; {len(tried)} fell at a command's range, such as with {tried[0]}"
+        yield Finding(rule, text)
 
 
 def behaviour(policy: PolicyUnderTest, runs: Sequence[Run]) -> Iterator[Finding]:

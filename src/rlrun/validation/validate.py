@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rlrun.errors import InputError
+from rlrun.errors import InputError, bad_input
 from rlrun.exports import trackers
 from rlrun.exports.formats import read_export
 from rlrun.exports.raw import RawSettings
@@ -53,7 +53,7 @@ def validate(
     """
     raw = None
     try:
-        raw = _read(path, overrides, tracker, fps)
+        raw = _read(path, overrides, tracker, fps, environment.role)
         if waived:
             raw = raw.overridden(
                 {"waive": dict.fromkeys(waived, "given with --waive") | raw.settings().waive}
@@ -76,11 +76,18 @@ def validate(
 
 
 def _read(
-    path: Path, overrides: Mapping[str, Any], tracker: RawSettings | None, fps: float | None
+    path: Path,
+    overrides: Mapping[str, Any],
+    tracker: RawSettings | None,
+    fps: float | None,
+    role: str | None,
 ) -> RawSettings:
     if trackers.is_clip(path):
         return trackers.with_clip(tracker, path, fps).overridden(overrides)
     raw = read_export(path).overridden(overrides)
     if raw.values.get("any_motion") and not raw.values.get("motion_file"):
+        if role:
+            fix = f"validate a clip, with --tracker {path}"
+            raise bad_input(path, "--role", found="a tracker alone", expected="a clip", fix=fix)
         return trackers.with_trial_clip(raw)
     return trackers.as_played(raw)

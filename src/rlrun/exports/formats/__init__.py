@@ -146,6 +146,9 @@ def _main_file(folder: Path) -> Path | None:
     return config if config.is_file() and native.recognises(read_yaml(config)) else None
 
 
+_EXPORT_OR_CLIPS = "pass the folder that training exported; for a folder of clips, add --tracker"
+
+
 def _only_export_under(folder: Path) -> Path:
     versions = sorted(folder.glob("*/exported"))
     if versions and (newest := _main_file(versions[-1].parent)):  # as Unitree's runner chooses
@@ -156,7 +159,7 @@ def _only_export_under(folder: Path) -> Path:
         return found[0]
     listing = f"{len(found)} exports:" + "".join(f"\n{'':14}{path}" for path in found[:10])
     what = listing if found else "no config.yaml, deploy.yaml or network"
-    fix = "pass the one that you mean" if found else "pass the folder that training exported"
+    fix = "pass the one that you mean" if found else _EXPORT_OR_CLIPS
     raise bad_input(folder, "export", found=what, expected="one export", fix=fix)
 
 

@@ -141,7 +141,7 @@ def _put_observations(raw: RawSettings, config: _Config, terms: list[str]) -> No
 
 
 def _put_commands(raw: RawSettings, config: _Config, terms: list[str], drives_arms: bool) -> None:
-    """The ranges are those of its training config, which the YAML does not repeat."""
+    """Height and waist have the ranges of its training, and the arms those of their joints."""
     height = config.DESIRED_BASE_HEIGHT
     pose = config.DEFAULT_DOF_ANGLES[_ARMS]
     low = config.motor_pos_lower_limit_list[_ARMS]

@@ -55,7 +55,7 @@ g1_29/homie:
   dof_vel_scale: 0.05
   command_ranges: [[-0.8, 1.2], [-0.5, 0.5], [-0.8, 0.8]]
   named_commands:
-    height: {default: 0.74, low: 0.24, high: 0.74, rate: 0.3}
+    height: {default: 0.74, low: 0.24, high: 0.74, rate: 0.3, stands_below: 0.45}
     arms:
       default: [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]
       low: [  # the joints' own ranges, but for swinging an arm into the body

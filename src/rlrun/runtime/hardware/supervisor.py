@@ -167,7 +167,7 @@ class Supervisor:
         if heard.battery is not None and heard.battery < g1.LOW_BATTERY:
             say(f"warning: the battery is under {g1.LOW_BATTERY}%, so no skill will start", True)
         for skill in self._config.skills.all:
-            say(f"{skill.name}: {skill.spec.draft.file}")
+            say(f"{skill.name}: {skill.spec.origin}")
 
     def _await(self, takeover: Takeover, condition: Callable[[], object], otherwise: str) -> None:
         end = time.monotonic() + 3 * DISCOVERY_TIMEOUT
