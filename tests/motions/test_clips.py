@@ -128,6 +128,16 @@ def test_a_faulty_csv_is_refused_with_the_place(read, contents, reason):
         read(".csv", contents)
 
 
+def test_quaternions_that_were_blended_linearly_are_normalised(read):
+    def with_lengths(*lengths):
+        return pickle.dumps(GMR | {"root_rot": XYZW * np.array(lengths)[:, None]})
+
+    assert_is_the_motion(read(".pkl", with_lengths(1, 0.97, 0.94, 0.75, 0.98, 1)))
+    for lengths in ((1, 1, 1.1, 1, 1, 1), (1, 1, 0.5, 1, 1, 1), (1, 1, 0.8, 0.8, 0.9, 0.9)):
+        with pytest.raises(InputError, match="root_rot, frame 2"):
+            read(".pkl", with_lengths(*lengths))
+
+
 def test_training_npz(read):
     clip = read(".npz", zipped(**NPZ, unused=np.array([{}])))
     assert_is_the_motion(clip)

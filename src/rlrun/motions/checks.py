@@ -22,7 +22,8 @@ MAX_FRAMES = 500_000  # in a file, and policy steps in a played motion: 2.8 hour
 MAX_HEIGHT = 15.0  # of the pelvis in most frames, m; a clip that is higher is in another unit
 MIN_FPS, MAX_FPS = 1, 2000
 FOR_A_PERSON = "if it is a person's motion, make a clip of it with `rlrun motion retarget`"
-UNIT_TOLERANCE = 0.05  # allows two decimals, and neighbours blended without normalising
+UNIT_TOLERANCE = 0.05  # of a quaternion's length, which allows two decimals
+SHORTEST_BLEND = 0.7  # the length halfway between two quaternions that are half a turn apart
 
 
 def layout_robot(joints: int) -> Robot:
@@ -104,9 +105,14 @@ class Fields:
         return angles
 
     def rotations(self, key: str, stored: Array, order: str) -> Array:
-        """Unit wxyz, from quaternions whose components are stored in `order`."""
+        """Unit wxyz, from quaternions whose components are stored in `order`.
+
+        Blending without normalising shortens some of them, and makes none longer.
+        """
         norm = np.hypot.reduce(stored, axis=1)
-        if (bad := np.flatnonzero(np.abs(norm - 1) > UNIT_TOLERANCE)).size:
+        mostly_unit = np.median(norm) >= 1 - UNIT_TOLERANCE
+        shortest = SHORTEST_BLEND if mostly_unit else 1 - UNIT_TOLERANCE
+        if (bad := np.flatnonzero((norm < shortest) | (norm > 1 + UNIT_TOLERANCE))).size:
             raise self.refuse(
                 f"{key}, {self.place(bad[0])}",
                 f"{stored[bad[0]].round(4).tolist()}, of length {norm[bad[0]]:.3g}",
