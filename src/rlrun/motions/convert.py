@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 
 from rlrun.motions.clip import Clip, sample
-from rlrun.motions.geometry import vector_between
+from rlrun.robots import rotations
 from rlrun.robots.kinematics import link_poses, model_of
 from rlrun.robots.robot import Robot, pick
 from rlrun.robots.state import Array
@@ -84,4 +84,4 @@ def _angular_velocity(quats: Array, fps: float) -> Array:
     """In the world frame, by central differences (one-sided at the ends), rad/s."""
     frames = np.arange(len(quats))
     before, after = np.maximum(frames - 1, 0), np.minimum(frames + 1, frames[-1])
-    return vector_between(quats[before], quats[after]) * (fps / (after - before))[:, None]
+    return rotations.between(quats[before], quats[after]) * (fps / (after - before))[:, None]

@@ -48,13 +48,6 @@ def quat_from_vector(turn: Array) -> Array:
     return np.concatenate([np.cos(half), turn * np.sinc(half / np.pi) / 2], axis=-1)
 
 
-def vector_between(first: Array, second: Array) -> Array:
-    """The shorter turn from one wxyz to another: its axis in the world times its angle in rad."""
-    turn = rotations.multiply(second, rotations.inverse(first))
-    half = np.arctan2(length(turn[..., 1:]), np.abs(turn[..., 0]))
-    return turn[..., 1:] * (np.copysign(2, turn[..., 0]) / np.sinc(half / np.pi))[..., None]
-
-
 def matrix_from_quat(quat: Array) -> Array:
     """From wxyz."""
     return rotations.rotate(quat[..., None, :], np.eye(3)).swapaxes(-1, -2)

@@ -20,7 +20,6 @@ from rlrun.motions.geometry import (
     quat_from_matrix,
     to_local,
     to_world,
-    vector_between,
 )
 from rlrun.motions.series import smoothstep
 from rlrun.motions.solver.body import Body, Posed, body_of
@@ -115,7 +114,7 @@ def _plan(body: Body, qpos: Array, posed: Posed, fps: float) -> _Steps:
     ends += pelvis
 
     far = length((ends - begins)[other, :2]) > IN_PLACE[0]
-    turned = length(vector_between(quat_from_matrix(frames)[other], flat)) > IN_PLACE[1]
+    turned = length(rotations.between(quat_from_matrix(frames)[other], flat)) > IN_PLACE[1]
     stepping = bool(far or turned or not down[other])
     if not stepping:
         ends[other, :2] = begins[other, :2]
@@ -139,7 +138,7 @@ def _to_stand(body: Body, last_two: Array, fps: float) -> Array:
     land = plan.lift + STEP_S
 
     settled = smoothstep(time, 0, land + SHIFT_S)
-    turn = settled * vector_between(qpos[-1, 3:7], plan.flat)[2]
+    turn = settled * rotations.between(qpos[-1, 3:7], plan.flat)[2]
     qpos[:, :3] += settled[:, None] * (plan.pelvis - qpos[-1, :3])
     qpos[:, 3:7] = rotations.multiply(rotations.about(rotations.Z, turn), qpos[:, 3:7])
     hips = qpos[:, :3] + rotations.rotate(qpos[:, 3:7], body.hips)

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlrun.motions.clip import Clip
-from rlrun.motions.geometry import length, vector_between
+from rlrun.motions.geometry import length
 from rlrun.motions.series import lasting, moving, runs
 from rlrun.motions.solver.body import SIDES, Body, body_of
+from rlrun.robots import rotations
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array
 
@@ -102,7 +103,7 @@ def assess(robot: Robot, clip: Clip, fps: float) -> Quality:
         check("jump", name, odd - JOINT_JUMP, odd, "{:.2f} rad in one frame")
     odd = length(_unlike_neighbours(np.diff(clip.root_pos, axis=0)))
     check("jump", "pelvis", odd - PELVIS_JUMP, 100 * odd, "{:.0f} cm in one frame")
-    odd = length(_unlike_neighbours(vector_between(clip.root_quat[:-1], clip.root_quat[1:])))
+    odd = length(_unlike_neighbours(rotations.between(clip.root_quat[:-1], clip.root_quat[1:])))
     check("jump", "pelvis", odd - JOINT_JUMP, odd, "{:.2f} rad in one frame")
     sliding = float(speeds[down].mean()) if down.any() else 0.0
     return Quality(found, sliding, float(floating.mean()), float(colliding.mean()))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rlrun.motions.geometry import quat_from_vector, unit, vector_between
+from rlrun.motions.geometry import quat_from_vector, unit
 from rlrun.motions.solver.body import ROOT, Body
 from rlrun.motions.solver.errors import Errors
 from rlrun.motions.solver.goals import Goals
@@ -133,7 +133,7 @@ def _hips(body: Body, qpos: Array) -> Array:
 
 def _steps(body: Body, qpos: Array) -> Array:
     """From each frame to the next, in each freedom."""
-    turns = vector_between(qpos[:-1, 3:7], qpos[1:, 3:7])
+    turns = rotations.between(qpos[:-1, 3:7], qpos[1:, 3:7])
     return np.hstack([np.diff(_hips(body, qpos), axis=0), turns, np.diff(qpos[:, 7:], axis=0)])
 
 
