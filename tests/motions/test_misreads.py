@@ -66,6 +66,26 @@ def test_an_npz_with_xyzw_is_read_upright_unless_the_user_says(file):
     assert read_upright(file(".npz", buffer.getvalue()), "wxyz")[0].root_quat[0, 0] == 0
 
 
+def test_a_sonic_folder_with_xyzw_is_read_upright(tmp_path):
+    qpos = turned(walk(), Rotation.from_euler("z", 1))
+    joints = qpos[:, 7 + G1.isaac_lab_order]
+    tables = {"joint_pos": joints, "joint_vel": 0 * joints, "body_pos": qpos[:, :3]}
+    for name, table in (tables | {"body_quat": xyzw(qpos)[:, 3:7]}).items():
+        (tmp_path / f"{name}.csv").write_bytes(as_text(table))
+    clip, found = read_upright(tmp_path)
+    assert found == "xyzw"
+    np.testing.assert_allclose(clip.root_quat, qpos[:, 3:7], atol=1e-6)
+
+
+def test_a_header_that_names_the_quaternions_order_is_not_overruled(file):
+    qpos = turned(walk(), Rotation.from_euler("z", 1))
+    qpos[:, 3:7] = np.roll(qpos[:, 3:7], 1, axis=1)  # unnamed, it would be turned back
+    header = ",".join(["x", "y", "z", "qw", "qx", "qy", "qz", *G1.joint_names])
+    clip, found = read_upright(file(".csv", as_text(qpos, header)))
+    assert found is None
+    np.testing.assert_allclose(clip.qpos, qpos, atol=1e-6)
+
+
 def test_a_robot_that_lies_is_left_lying_and_doubt_is_a_question(file):
     qpos = np.tile([0, 0, 0.08, np.sqrt(0.5), 0, -np.sqrt(0.5), 0, *np.zeros(29)], (5, 1))
     qpos[:, [7 + 18, 7 + 25]] = 1.4

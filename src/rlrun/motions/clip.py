@@ -25,6 +25,7 @@ class Clip:
     body_twist: Array | None = None  # [frame, body, 6]: their stored m/s and rad/s, in the world
     torso_pos: Array | None = None  # where the file gives the anchor's pose itself
     torso_quat: Array | None = None
+    assumed_order: str | None = None  # "xyzw" or "wxyz", where only a convention says so
 
     @property
     def qpos(self) -> Array:

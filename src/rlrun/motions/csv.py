@@ -63,9 +63,10 @@ def read_csv(file: File, quaternion: QuaternionOrder | None) -> Clip:
     return Clip(
         fps=None,
         root_pos=fields.metres("position", fields.frames("position", 3)),
-        root_quat=fields.rotations("quaternion", rotation, quaternion or order),
+        root_quat=fields.rotations("quaternion", rotation, quaternion or order or "xyzw"),
         joint_pos=fields.joints("joints"),
         joint_names=fields.joint_names("header", names, joints.shape[1]) if names else None,
+        assumed_order=None if quaternion or order else "xyzw",
     )
 
 
@@ -144,7 +145,7 @@ def _bad_row(path: Path, line: int, cells: list[str], ignored: set[int], width: 
 def _layout(
     path: Path, lines: list[str], above: list[int], separator: str | None, width: int
 ) -> tuple[list[int], str, list[str]]:
-    """The columns of position, quaternion and joints; the quaternion's order; the joints' names."""
+    """The columns of position, quaternion and joints, and any order and joints that are named."""
     headers = {row: _cells(lines[row].lstrip("#% "), separator) for row in above}
     headers = {
         row: cells
@@ -152,7 +153,7 @@ def _layout(
         if len(cells) == width or _NAMES_COLUMNS.search(lines[row])
     }
     if not headers:
-        return list(range(width)), "xyzw", []
+        return list(range(width)), "", []
     row = max(headers, key=lambda row: len(set(headers[row])))  # not a row of units or groups
     place = f"header, line {row + 1}"
     fix = "correct the header, or remove it"
@@ -186,4 +187,4 @@ def _layout(
     # Names that are not understood must not be ignored: they may be in another order.
     anatomical = any(re.search("hip|knee|ankle|shoulder|elbow", keys[n]) for n in joints)
     names = [named.get(n, headers[row][n]) for n in joints] if anatomical else []
-    return position + rotation + joints, order if sorted(order) == list("wxyz") else "xyzw", names
+    return position + rotation + joints, order if sorted(order) == list("wxyz") else "", names

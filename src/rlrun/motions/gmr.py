@@ -26,6 +26,7 @@ def read_gmr(file: File, quaternion: QuaternionOrder | None) -> Clip:
         root_pos=fields.metres(position, fields.frames(position, 3)),
         root_quat=fields.rotations("root_rot", rotation, quaternion or "xyzw"),
         joint_pos=fields.joints(fields.spelling(_JOINTS)),
+        assumed_order=None if quaternion else "xyzw",
     )
 
 

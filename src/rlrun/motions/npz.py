@@ -52,6 +52,7 @@ def read_npz(file: File, quaternion: QuaternionOrder | None) -> Clip:
         joint_names=fields.joint_names("joint_names", names, count) if names else None,
         body_pos=bodies,
         body_twist=None if bodies is None else _twist(arrays, bodies.shape),
+        assumed_order=None if quaternion else "wxyz",
     )
 
 

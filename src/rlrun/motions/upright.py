@@ -33,7 +33,7 @@ def read_upright(
     """As `read_clip`, but the body overrules a format's convention. Then its order is returned."""
     clip = read_clip(source, quaternion)
     path = source.path if isinstance(source, File) else source
-    other = None if quaternion else unconventional_order(clip, path, "--quaternion ")
+    other = unconventional_order(clip, path, "--quaternion ")
     return (_reordered(clip, other) if other else clip), other
 
 
@@ -42,9 +42,9 @@ def unconventional_order(clip: Clip, path: Path, option: str) -> QuaternionOrder
 
     Raises InputError, naming `option`, where the convention is in doubt and the body does not tell.
     """
-    if path.suffix.lower() == ".onnx":  # a network holds what its trainer read
+    if not clip.assumed_order:  # a header or the user named it, or a network's trainer read it so
         return None
-    other: QuaternionOrder = "xyzw" if path.suffix.lower() == ".npz" else "wxyz"
+    other: QuaternionOrder = "xyzw" if clip.assumed_order == "wxyz" else "wxyz"
     turned = _reordered(clip, other)
     lean, other_lean = (float(tilt(each.root_quat).mean()) for each in (clip, turned))
     if lean < PLAINLY_UPRIGHT < other_lean - lean:
