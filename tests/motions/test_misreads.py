@@ -215,6 +215,13 @@ def test_public_clips_with_the_other_23_joints(shared, tmp_path, name):
     np.testing.assert_allclose(converted(shared, tmp_path, f"{name}.pkl"), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize(("name", "first"), [("B_Fence2", 360), ("J_Dance19_LetsGO", 248)])
+def test_unlike_arms_do_not_make_g1_23s_joints_the_other_23(shared, name, first):
+    qpos = read_clip(shared / f"motions/g1/{name}.csv").qpos[first : first + 90]
+    angles = pick(qpos[:, 7:], G1.joint_names, G1_23.joint_names)
+    assert joint_order(Clip(None, qpos[:, :3], qpos[:, 3:7], angles)) in (G1_23.joint_names, None)
+
+
 @pytest.mark.parametrize("name", ["kimodo_walk.csv", "wxyz_facing_back_turning_left.csv"])
 def test_public_clips_with_wxyz(shared, tmp_path, name):
     stored = np.loadtxt(shared / "motions/misread" / name, delimiter=",")

@@ -79,7 +79,10 @@ def _which_23(angles: Array, own: tuple[str, ...]) -> tuple[tuple[str, ...], boo
     if np.abs(readings[0] - readings[1]).max() < 0.01:  # the upper body is at zero in both
         return own, True
     costs = [_oddness(each, full) for each in readings]
-    return layouts[int(np.argmin(costs))], abs(costs[0] - costs[1]) > CLEARLY
+    if costs[0] <= costs[1]:
+        return own, costs[1] - costs[0] > CLEARLY
+    # For a few seconds, a dancer's two arms can be unlike enough to favour the other 23.
+    return layouts[1], costs[0] - costs[1] > 2 * CLEARLY
 
 
 def _oddness(angles: Array, robot: Robot) -> float:
