@@ -124,6 +124,15 @@ def test_a_person_who_lies_throughout_is_not_stood_up(read):
     assert read(bvh(qpos), up="-z").up == "-z"
 
 
+def test_a_person_who_lies_at_the_origin_is_not_stood_up_for_want_of_a_rest_pose(read):
+    qpos = np.tile([0, 0, 0.1, np.sqrt(0.5), 0, -np.sqrt(0.5), 0, *np.zeros(29)], (2, 1))
+    qpos[:, 7 + np.array([3, 9, 18, 25])] = [0.1, 0.1, 1.4, 1.4]
+    assert read(bvh(qpos, Rig(axes="bones"))).up == "y"
+    qpos[:, 5] *= -1  # with its head along z, it could as well stand with its root at the origin
+    with pytest.raises(InputError, match="--up=y"):
+        read(bvh(qpos, Rig(axes="bones")))
+
+
 def test_an_up_axis_that_is_open_is_asked_for(read):
     qpos = np.tile(
         [0.2, 0, 0.2, np.cos(np.pi / 8), 0, np.sin(np.pi / 8), 0, *G1.default_dof_pos], (2, 1)

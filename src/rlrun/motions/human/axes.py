@@ -16,10 +16,11 @@ from rlrun.robots.state import Array
 
 AXES = dict(zip(("x", "y", "z", "-x", "-y", "-z"), [*np.eye(3), *-np.eye(3)], strict=True))
 CLEAR = 0.25  # by which the best up axis must beat the next
+LYING = 0.6  # a person who is all between zero and this height lies on the floor, in legs
 
 
 def find_up(skeleton: Skeleton, limbs: Limbs, positions: Array) -> str:
-    """The key in AXES. People are mostly upright, on a level floor that is near zero."""
+    """The key in AXES. People mostly stand or lie on a level floor that is near zero."""
     joints = [joint for limb in (*limbs.legs, *limbs.arms) for joint in limb[:3]]
     body = positions[:, joints] / limbs.leg_length
     ankles = [leg.end for leg in limbs.legs]
@@ -34,7 +35,8 @@ def find_up(skeleton: Skeleton, limbs: Limbs, positions: Array) -> str:
         uneven = np.median(np.abs(lowest - level))
         rare = {"y": 0.0, "z": 0.05}.get(name, 0.5)
         cost = -upright @ axis + min(3 * uneven, 1) + 0.5 * min(abs(level), 1) + rare
-        return float(cost - 0.6 * (usual @ axis > 0.9))
+        lying = level > 0 and np.median((body @ axis).max(1)) < LYING
+        return float(cost - 0.6 * (lying or usual @ axis > 0.9))
 
     best, second = sorted(AXES, key=misfit)[:2]
     if misfit(second) - misfit(best) < CLEAR:
