@@ -174,6 +174,14 @@ def test_a_person_without_a_rate_needs_one(motion):
     assert "motion retarget" in motion("info person.npz", status=2)
 
 
+def test_a_result_that_lies_points_to_the_up_axis(motion):
+    turns, translation = smpl(walk(0.4), "-y")  # in a camera's frame, and with no depth
+    np.savez("person.npz", poses=turns, trans=0 * translation, fps=25)
+    assert "see --up" in motion("retarget person.npz lying.csv")
+    assert "see --up" not in motion("retarget person.npz upright.csv --up=-y")
+    assert np.loadtxt("upright.csv", delimiter=",")[:, 2].min() > 0.7
+
+
 def test_a_video_shows_the_person_beside_the_robot(motion, tmp_path):
     (tmp_path / "walk.bvh").write_text(bvh(walk(0.4)))
     motion("play in.csv --fps 25 --person walk.bvh --video out.mp4", as_table(walk(0.12)))

@@ -27,6 +27,7 @@ from rlrun.motions.stepping import between_stands, from_stand
 from rlrun.motions.violations import LIMITS, assess
 from rlrun.outputs import check_ending, check_new, whole
 from rlrun.robots.robot import Robot, load_robot, short_name
+from rlrun.robots.rotations import tilt
 
 TRAINING_FPS = 50.0
 SPANS_SHOWN = 5
@@ -71,6 +72,8 @@ def retarget(args: argparse.Namespace) -> None:
     places = chosen_rows(args, person.skeleton.frames, fps, rate)
     clip, floor = retarget_person(person, robot, places, rate)
     print(f"  floor   at {floor:.3g} along {person.up}, in that unit")
+    if not args.up and (lean := np.degrees(np.median(tilt(clip.root_quat)))) > 60:
+        warn(f"the pelvis is mostly about {lean:.0f}° from upright; if it should not be, see --up")
     _write(args, robot, clip, rate)
 
 
