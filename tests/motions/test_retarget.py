@@ -222,6 +222,16 @@ def test_a_clip_steps_out_of_a_stand_and_into_one(rows):
     assert np.abs(np.diff(found[:, 7:], 2, axis=0)).max() < 0.3
 
 
+def test_a_deep_bow_does_not_lie_and_gets_its_stands():
+    qpos = np.tile([0, 0, 0, np.cos(0.7), 0, np.sin(0.7), 0, *G1.default_dof_pos], (5, 1))
+    qpos[:, [7, 13]] -= 1.4
+    qpos[:, 2] -= soles(qpos)[..., 2].min()
+    qpos = edit.cleaned(from_qpos(G1, qpos, FPS), G1, FPS).qpos
+    found = between_stands(from_qpos(G1, qpos, FPS), G1, FPS).qpos
+    assert np.abs(found[[0, -1], 7:] - G1.default_dof_pos).max() < 0.02
+    assert_is_clean(found)
+
+
 @pytest.fixture(scope="module")
 def scorer(shared):
     spec = importlib.util.spec_from_file_location("score", shared / "motions/score.py")

@@ -40,6 +40,8 @@ ON_FLOOR = 0.015  # a foot that is no further above the other bears weight too, 
 IN_PLACE = (0.02, 0.12)  # a foot that is this near to its place does not step: m, rad
 OVER_FOOT = 0.75  # the share of the way to the standing foot that the hips go
 MAX_TILT = 1.2  # of a pelvis that is not lying, rad
+MAX_BOW = 1.7  # likewise of one that the legs hold higher than ALL_FOURS
+ALL_FOURS = 0.5  # m
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def from_stand(clip: Clip, robot: Robot, fps: float) -> tuple[FromStand, FromSta
         tilt = float(rotations.tilt(last[3:7]))
         speed = float(length(last[:3] - last_two[0, :3]) * fps)
         height = standing_root(robot, last[None, 3:7], last[None, 7:])[0, 2]
-        lying = tilt > MAX_TILT or height < g1.FALLEN_HEIGHT
+        lying = tilt > (MAX_BOW if height > ALL_FOURS else MAX_TILT) or height < g1.FALLEN_HEIGHT
         return FromStand(robot.joint_names[offsets.argmax()], offsets.max(), tilt, speed, lying)
 
     qpos = clip.qpos

@@ -54,7 +54,8 @@ def convert(args: argparse.Namespace) -> None:
     if args.stand:
         for label, end in zip(ENDS, from_stand(clip, robot, rate), strict=True):
             if end.lying:
-                warn(f"the clip's {label} lies on the floor, so it gets no stand: see --{label}")
+                why = "lies on the floor or is upside down"
+                warn(f"the clip's {label} {why}, so it gets no stand: see --{label}")
         clip = between_stands(clip, robot, rate)
     _write(args, robot, clip, rate)
 
