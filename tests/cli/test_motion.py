@@ -192,6 +192,15 @@ def test_a_video_shows_the_person_beside_the_robot(motion, tmp_path):
     assert np.ptp(rows) > height / 3 and columns.mean() < 0.4 * width
 
 
+def test_play_says_when_the_persons_options_do_not_fit(motion, tmp_path, monkeypatch):
+    monkeypatch.setattr("rlrun.interfaces.viewer.player.write_video", lambda *_: None)
+    (tmp_path / "walk.bvh").write_text(bvh(walk(0.4)))
+    play = "play in.csv --fps 25 --video out.mp4"
+    assert "warning" not in motion(f"{play} --person walk.bvh", as_table(walk(0.4)))
+    assert "ends 0.16 s into the clip" in motion(f"{play} --person walk.bvh --person-start 0.2")
+    assert "without --person" in motion(f"{play} --person-start 0.2")
+
+
 @pytest.mark.parametrize(
     ("words", "reason"),
     [

@@ -10,7 +10,8 @@ from rlrun.cli.options import positive
 from rlrun.robots import g1
 
 
-def _seconds(text: str) -> float:
+def seconds(text: str) -> float:
+    """An argument type: a finite time from 0."""
     if not 0 <= float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"{text} is not a time from 0 s")
     return float(text)
@@ -48,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--video", type=Path, metavar="FILE", help="a new .mp4 or .gif file, in place of a window")
     add("--person", type=Path, metavar="FILE", help="show this person's motion beside the robot")
     add("--person-fps", type=float, metavar="N", help="that file's rate, where it records none")
-    add("--person-start", type=_seconds, default=0.0, metavar="S", help="as retarget's --start")
+    add("--person-start", type=seconds, default=0.0, metavar="S", help="as retarget's --start")
     _add_up(play)
 
 
@@ -74,7 +75,7 @@ def _add_output(parser: argparse.ArgumentParser, layout: str) -> None:
         "--layout", choices=("beyondmimic", "mjlab"), help=f"the trainer that an NPZ is for{layout}"
     )
     add("--output-fps", type=float, help="default: 50 for an NPZ, and the file's own for a CSV")
-    add("--start", type=_seconds, default=0.0, metavar="S", help="leave out what is before, in s")
+    add("--start", type=seconds, default=0.0, metavar="S", help="leave out what is before, in s")
     add("--end", type=positive, metavar="S", help="leave out what is after, in s of the input")
 
 

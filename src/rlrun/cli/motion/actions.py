@@ -85,6 +85,8 @@ def play(args: argparse.Namespace) -> None:
     from rlrun.sim_bridge.scene import load_scene
 
     check_video(args.video)
+    if not args.person and (args.person_fps or args.person_start or args.up):
+        warn("--person-fps, --person-start and --up do nothing without --person")
     source, clip, fps = load_clip(args)
     robot, clip = _for_chosen_robot(args, source, clip, fps)
     scene = load_scene(robot)
@@ -97,6 +99,9 @@ def play(args: argparse.Namespace) -> None:
         person = read_person(args.person, args.up)
         rate = person_rate(person, "--person-fps", args.person_fps)
         describe_person(person, rate)
+        left = (person.skeleton.frames - 1) / rate - args.person_start
+        if left < (frames - 2) / fps:
+            warn(f"the person's motion ends {max(left, 0):.2f} s into the clip, and is held")
         poses = person.poses((args.person_start + np.arange(max(frames, 2)) / fps) * rate)
         bones = stick_figure(poses, robot, clip.root_pos, fps)
 
