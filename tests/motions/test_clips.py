@@ -113,6 +113,7 @@ def test_the_stored_quaternion_order_can_be_overridden(read):
         (text(ROWS)[:-40], "line 6"),
         (text(ROWS) * 400 + "1,2", "line 2401"),
         (changed(4, 3, "2"), "quaternion, line 5"),
+        (changed(2, 0, "3.4e38"), "position, line 3"),
         (text(ROWS[:1]), "at least 2"),
         (text([HEADER]), "no rows"),
         ("x,y,z,qw,qx,qy,qz,joints\n" + text(ROWS), "8 names"),

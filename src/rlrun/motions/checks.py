@@ -20,6 +20,7 @@ QuaternionOrder = Literal["xyzw", "wxyz"]
 MAX_MOTION_BYTES = 256 * MEGABYTE  # on disk, and again once unpacked
 MAX_FRAMES = 500_000  # in a file, and policy steps in a played motion: 2.8 hours at 50 Hz
 MAX_HEIGHT = 15.0  # of the pelvis in most frames, m; a clip that is higher is in another unit
+MAX_DISTANCE = 1e7  # from the origin, m; a map's coordinates are within it
 MIN_FPS, MAX_FPS = 1, 2000
 FOR_A_PERSON = "if it is a person's motion, make a clip of it with `rlrun motion retarget`"
 UNIT_TOLERANCE = 0.05  # of a quaternion's length, which allows two decimals
@@ -83,7 +84,10 @@ class Fields:
         return array.astype(float)
 
     def metres(self, key: str, positions: Array) -> Array:
-        """The pelvis's positions, unless their height shows another unit."""
+        """The pelvis's positions, unless their height shows another unit, or one is no place."""
+        if (far := np.argwhere(np.abs(positions) > MAX_DISTANCE)).size:
+            found = f"{positions[tuple(far[0])]:.4g}"
+            raise self.refuse(f"{key}, {self.place(far[0, 0])}", found, f"up to {MAX_DISTANCE:g} m")
         height = np.median(positions[:, 2])
         if height > MAX_HEIGHT:
             unit, factor = (
