@@ -264,6 +264,14 @@ def test_smpl_in_each_layout(read):
     assert read(saved(poses=turns, trans=translation), ".npz").up == "y"
 
 
+def test_travel_in_another_unit_than_the_bones_is_refused(read):
+    turns, translation = smpl(walk(1.0), "z")
+    with pytest.raises(InputError, match="for SMPL is metres"):
+        read(saved(poses=turns, trans=100 * translation, fps=FPS), ".npz")
+    sprint = translation * [16, 1, 1]  # 10 m/s
+    assert read(saved(poses=turns, trans=sprint, fps=FPS), ".npz").up == "z"
+
+
 def gvhmr(qpos):
     turns, translation = smpl(qpos, "y")
     parameters = {"global_orient": turns[:, :3], "body_pose": turns[:, 3:], "transl": translation}

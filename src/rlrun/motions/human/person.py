@@ -23,6 +23,7 @@ READERS = {".bvh": read_bvh, ".npz": read_amass, ".pt": read_gvhmr}
 SAMPLE = 400  # frames in which the body is looked for
 BLOCK = 4000  # frames that are posed at once
 SETTLING = 3  # the first frames, which may be a calibration pose
+FASTEST = 30  # legs a second, which is twice a sprinter's speed
 _UNITS = {"metres": 1.0, "centimetres": 0.01, "millimetres": 0.001, "inches": 0.0254}
 _LEG = 0.82  # a usual thigh plus shin, m
 
@@ -55,12 +56,22 @@ class Person:
         self.limbs: Limbs = find_limbs(skeleton, positions)
         limbs = self.limbs
         axes.check_rotations(skeleton, limbs, positions, frames)
+        fps = skeleton.fps or 30
+        ahead = round(fps / 15 + 0.5)
+        later = np.minimum(rows + ahead, skeleton.frames - 1)
+        speeds = length(skeleton.poses(everything, later)[0] - positions) * fps / ahead
+        if (speed := np.percentile(speeds[:, limbs.pelvis], 75) / limbs.leg_length) > FASTEST:
+            raise bad_input(
+                skeleton.path,
+                "the root's positions",
+                found=f"a person who travels {speed:.3g} lengths of their legs in a second",
+                expected="positions in the unit of the bones, which for SMPL is metres",
+                fix="convert them to that unit, or correct the file's frame rate",
+            )
         self.up = up or skeleton.up or axes.find_up(skeleton, limbs, positions)
         vertical = axes.AXES[self.up]
         self._to_z_up = frame_from(axes.AXES["y" if "x" in self.up else "x"], vertical).T
 
-        later = np.minimum(rows + round((skeleton.fps or 30) / 15 + 0.5), skeleton.frames - 1)
-        speeds = length(skeleton.poses(everything, later)[0] - positions)
         pelvis, chest = axes.trunk_axes(limbs, positions, frames)
         facing = to_world(frames[:, limbs.chest], chest[:, 0])
         feet = [
