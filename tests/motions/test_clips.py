@@ -113,6 +113,7 @@ def test_the_stored_quaternion_order_can_be_overridden(read):
         (text(ROWS)[:-40], "line 6"),
         (text(ROWS) * 400 + "1,2", "line 2401"),
         (changed(4, 3, "2"), "quaternion, line 5"),
+        (changed(2, 0, "3.4e38"), "position, line 3"),
         (text(ROWS[:1]), "at least 2"),
         (text([HEADER]), "no rows"),
         ("x,y,z,qw,qx,qy,qz,joints\n" + text(ROWS), "8 names"),
@@ -126,6 +127,16 @@ def test_the_stored_quaternion_order_can_be_overridden(read):
 def test_a_faulty_csv_is_refused_with_the_place(read, contents, reason):
     with pytest.raises(InputError, match=reason):
         read(".csv", contents)
+
+
+def test_quaternions_that_were_blended_linearly_are_normalised(read):
+    def with_lengths(*lengths):
+        return pickle.dumps(GMR | {"root_rot": XYZW * np.array(lengths)[:, None]})
+
+    assert_is_the_motion(read(".pkl", with_lengths(1, 0.97, 0.94, 0.75, 0.98, 1)))
+    for lengths in ((1, 1, 1.1, 1, 1, 1), (1, 1, 0.5, 1, 1, 1), (1, 1, 0.8, 0.8, 0.9, 0.9)):
+        with pytest.raises(InputError, match="root_rot, frame 2"):
+            read(".pkl", with_lengths(*lengths))
 
 
 def test_training_npz(read):

@@ -20,7 +20,6 @@ from rlrun.motions.geometry import (
     quat_from_matrix,
     to_local,
     to_world,
-    vector_between,
 )
 from rlrun.motions.series import smoothstep
 from rlrun.motions.solver.body import Body, Posed, body_of
@@ -41,6 +40,8 @@ ON_FLOOR = 0.015  # a foot that is no further above the other bears weight too, 
 IN_PLACE = (0.02, 0.12)  # a foot that is this near to its place does not step: m, rad
 OVER_FOOT = 0.75  # the share of the way to the standing foot that the hips go
 MAX_TILT = 1.2  # of a pelvis that is not lying, rad
+MAX_BOW = 1.7  # likewise of one that the legs hold higher than ALL_FOURS
+ALL_FOURS = 0.5  # m
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def from_stand(clip: Clip, robot: Robot, fps: float) -> tuple[FromStand, FromSta
         tilt = float(rotations.tilt(last[3:7]))
         speed = float(length(last[:3] - last_two[0, :3]) * fps)
         height = standing_root(robot, last[None, 3:7], last[None, 7:])[0, 2]
-        lying = tilt > MAX_TILT or height < g1.FALLEN_HEIGHT
+        lying = tilt > (MAX_BOW if height > ALL_FOURS else MAX_TILT) or height < g1.FALLEN_HEIGHT
         return FromStand(robot.joint_names[offsets.argmax()], offsets.max(), tilt, speed, lying)
 
     qpos = clip.qpos
@@ -115,7 +116,7 @@ def _plan(body: Body, qpos: Array, posed: Posed, fps: float) -> _Steps:
     ends += pelvis
 
     far = length((ends - begins)[other, :2]) > IN_PLACE[0]
-    turned = length(vector_between(quat_from_matrix(frames)[other], flat)) > IN_PLACE[1]
+    turned = length(rotations.between(quat_from_matrix(frames)[other], flat)) > IN_PLACE[1]
     stepping = bool(far or turned or not down[other])
     if not stepping:
         ends[other, :2] = begins[other, :2]
@@ -139,7 +140,7 @@ def _to_stand(body: Body, last_two: Array, fps: float) -> Array:
     land = plan.lift + STEP_S
 
     settled = smoothstep(time, 0, land + SHIFT_S)
-    turn = settled * vector_between(qpos[-1, 3:7], plan.flat)[2]
+    turn = settled * rotations.between(qpos[-1, 3:7], plan.flat)[2]
     qpos[:, :3] += settled[:, None] * (plan.pelvis - qpos[-1, :3])
     qpos[:, 3:7] = rotations.multiply(rotations.about(rotations.Z, turn), qpos[:, 3:7])
     hips = qpos[:, :3] + rotations.rotate(qpos[:, 3:7], body.hips)

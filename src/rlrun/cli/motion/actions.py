@@ -27,6 +27,7 @@ from rlrun.motions.stepping import between_stands, from_stand
 from rlrun.motions.violations import LIMITS, assess
 from rlrun.outputs import check_ending, check_new, whole
 from rlrun.robots.robot import Robot, load_robot, short_name
+from rlrun.robots.rotations import tilt
 
 TRAINING_FPS = 50.0
 SPANS_SHOWN = 5
@@ -53,7 +54,8 @@ def convert(args: argparse.Namespace) -> None:
     if args.stand:
         for label, end in zip(ENDS, from_stand(clip, robot, rate), strict=True):
             if end.lying:
-                warn(f"the clip's {label} lies on the floor, so it gets no stand: see --{label}")
+                why = "lies on the floor or is upside down"
+                warn(f"the clip's {label} {why}, so it gets no stand: see --{label}")
         clip = between_stands(clip, robot, rate)
     _write(args, robot, clip, rate)
 
@@ -71,6 +73,8 @@ def retarget(args: argparse.Namespace) -> None:
     places = chosen_rows(args, person.skeleton.frames, fps, rate)
     clip, floor = retarget_person(person, robot, places, rate)
     print(f"  floor   at {floor:.3g} along {person.up}, in that unit")
+    if not args.up and (lean := np.degrees(np.median(tilt(clip.root_quat)))) > 60:
+        warn(f"the pelvis is mostly about {lean:.0f}° from upright; if it should not be, see --up")
     _write(args, robot, clip, rate)
 
 
@@ -81,6 +85,8 @@ def play(args: argparse.Namespace) -> None:
     from rlrun.sim_bridge.scene import load_scene
 
     check_video(args.video)
+    if not args.person and (args.person_fps or args.person_start or args.up):
+        warn("--person-fps, --person-start and --up do nothing without --person")
     source, clip, fps = load_clip(args)
     robot, clip = _for_chosen_robot(args, source, clip, fps)
     scene = load_scene(robot)
@@ -93,6 +99,9 @@ def play(args: argparse.Namespace) -> None:
         person = read_person(args.person, args.up)
         rate = person_rate(person, "--person-fps", args.person_fps)
         describe_person(person, rate)
+        left = (person.skeleton.frames - 1) / rate - args.person_start
+        if left < (frames - 2) / fps:
+            warn(f"the person's motion ends {max(left, 0):.2f} s into the clip, and is held")
         poses = person.poses((args.person_start + np.arange(max(frames, 2)) / fps) * rate)
         bones = stick_figure(poses, robot, clip.root_pos, fps)
 
