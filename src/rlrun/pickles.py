@@ -101,6 +101,14 @@ def load_dictionary(data: bytes, torch: bool = False) -> dict[Any, Any]:
     return found
 
 
+def load_names(data: bytes) -> list[str]:
+    """The items of a pickled array of text. A damaged pickle can raise any exception."""
+    items = _Unpickler(io.BytesIO(data), torch=False).load().state[-1]
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        raise ValueError("pickled objects other than text")
+    return items
+
+
 def unpacked(data: bytes, max_bytes: int) -> bytes:
     """A pickle that joblib may have compressed, as it does by default with zlib, or with gzip."""
     if data.startswith((b"\xfd7zXZ", b"BZh", b"\x04\x22\x4d\x18")):

@@ -5,6 +5,7 @@ import io
 import os
 import pickle
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -237,3 +238,15 @@ def test_public_clips_that_stand(shared, tmp_path, name):
     upper_body = converted(shared, tmp_path, name)[0, 7 + 12 :]
     arms = [0.2, 0.3, 0, 1.2, 0, 0, 0, 0.2, -0.3, 0, 1.2, 0, 0, 0]
     np.testing.assert_allclose(upper_body, [0, 0, 0.1, *arms], atol=1e-6)
+
+
+def test_pickled_names_still_say_which_column_is_which_joint(file):
+    names = np.array(load_robot("g1_29").joint_names[::-1], object)
+    qpos = np.tile([0, 0, 0.8, 1, 0, 0, 0, *np.zeros(29)], (5, 1))
+    for stored, readable in ((names, True), (np.array([Path] * 29), False)):
+        np.savez(buffer := io.BytesIO(), joint_pos=qpos, fps=50, joint_names=stored)
+        if readable:
+            assert read_clip(file(".npz", buffer.getvalue())).joint_names == tuple(names)
+        else:
+            with pytest.raises(InputError, match="could run code"):
+                read_clip(file(".npz", buffer.getvalue()))

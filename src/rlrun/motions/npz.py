@@ -10,11 +10,13 @@ from rlrun.errors import bad_input
 from rlrun.files import File, open_zip
 from rlrun.motions.checks import MAX_MOTION_BYTES, Fields, QuaternionOrder
 from rlrun.motions.clip import Clip
+from rlrun.pickles import load_names
 from rlrun.robots import g1
 from rlrun.robots.g1 import BY_JOINT_COUNT
 from rlrun.robots.state import Array
 
 _KEYS = {"fps", "joint_pos", "joint_vel", "body_pos_w", "body_quat_w", "joint_names", "body_names"}
+_MAX_NAMES_BYTES = 100_000
 _TWIST = ("body_lin_vel_w", "body_ang_vel_w")
 
 
@@ -69,11 +71,11 @@ def _names(array: Array | None) -> list[str]:
 
 
 def read_arrays(
-    file: File, keys: Collection[str], max_bytes: int, optional: Collection[str] = ()
+    file: File, keys: Collection[str], max_bytes: int, names: Collection[str] = ()
 ) -> dict[str, Array]:
     """An NPZ's arrays that are named in `keys`, and an empty one in place of each other.
 
-    One that is named in `optional` is skipped unread if it is pickled.
+    One that is named in `names` may also be a pickled array of text.
     """
     arrays = {}
     key = "contents"
@@ -82,10 +84,13 @@ def read_arrays(
             for member in archive.infolist():
                 key = member.filename.removesuffix(".npy")
                 with archive.open(member) as stream:
-                    pickled = b"'|O'" in stream.read(128)  # the header's dtype
-                    stream.seek(0)
-                    needed = key in keys and not (pickled and key in optional)
-                    arrays[key] = np.lib.format.read_array(stream) if needed else np.empty(0)
+                    if key in names and b"'|O'" in stream.readline(1024):  # the header's dtype
+                        arrays[key] = np.array(load_names(stream.read(_MAX_NAMES_BYTES)))
+                    else:
+                        stream.seek(0)
+                        arrays[key] = (
+                            np.lib.format.read_array(stream) if key in keys else np.empty(0)
+                        )
     except Exception as error:  # zip, zlib and numpy's header parser each have their own
         pickled = "allow_pickle" in str(error)
         raise bad_input(

@@ -13,7 +13,13 @@ from rlrun.training.task import Task
 
 COMMON = Task()
 PUSH_EVERY_S = 3.0  # on average
-DIFFICULTY_STEP = 0.004  # in one iteration
+DIFFICULTY_STEP = 0.008  # in one iteration
+
+
+@COMMON.reward(weight=4.0)
+def alive(env: Environment) -> Array:
+    """It makes a fall cost more, beside the errors."""
+    return np.ones(env.count)
 
 
 @COMMON.reward(weight=-0.8)

@@ -22,6 +22,7 @@ LINKS.append(g1.TORSO)
 BIN_S = 0.5  # failures are counted by stretches of this length
 FROM_THE_START = 0.03  # the share of episodes that begin where the motion does
 NEAR_FLOOR = 0.15  # a knee or an elbow that is lower may touch it, m
+PENDULUM_S = 0.26  # the root of the centre of mass's height over gravity
 _OCTAVES = 2.0 ** np.arange(7)  # of the clock by which the critic knows where in the motion it is
 
 
@@ -206,6 +207,14 @@ def heading(env: Tracking) -> Array:
 def linear_velocity(env: Tracking) -> Array:
     """Of the pelvis."""
     return bell(squared(env.velocity_error[:, :3]), 0.5)
+
+
+@TRACKING.reward(weight=1.0)
+def balance(env: Tracking) -> Array:
+    """The capture point, where a step would stop the body, lies over the feet as the motion's."""
+    body = env.link_error[:, -1, :2] / 2  # between the pelvis and the torso
+    feet = env.link_error[:, :2, :2].mean(1)
+    return bell(squared(body - feet + PENDULUM_S * env.velocity_error[:, :2]), 0.1)
 
 
 @TRACKING.reward(weight=0.5)

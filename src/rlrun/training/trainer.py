@@ -25,7 +25,7 @@ from rlrun.validation.workers import Workers
 
 SAVE_EVERY_S = 20.0
 CHECK_SHARE = 0.1  # of the time
-FIRST_CHECK = 40  # iterations, and the fewest between two checks
+FIRST_CHECK = 30  # iterations, and the fewest between two checks
 MORE_ERROR = 1.15  # the most that a continued policy may have, over its original's
 HOPELESS_AFTER = 25_000_000  # samples in which a failing policy has got no further
 

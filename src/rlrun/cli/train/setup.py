@@ -28,7 +28,7 @@ MOST = Margins(delay=0.075, push=3.0)  # as far as `validate --margins` measures
 BEYOND = 1.2  # training goes this much further than the margins
 LEARNER = "learner"
 # A network that is already good is changed with more care.
-CONTINUING = {"noise": 0.06, "kl": 0.02, "learning_rate": 5e-5, "critic_first": 40}
+CONTINUING = {"noise": 0.12, "kl": 0.02, "learning_rate": 5e-5, "critic_first": 30}
 
 
 def is_of_training(key: str) -> bool:
