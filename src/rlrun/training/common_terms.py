@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from rlrun.robots import g1
-from rlrun.robots.robot import named
 from rlrun.robots.state import Array
 from rlrun.training.environment import Environment, squared
 from rlrun.training.physics import MAX_DELAY
@@ -49,11 +48,10 @@ def delay(env: Environment, rows: Array, size: float) -> None:
     env.robots.delay[rows] = env.rng.uniform(0, longest, len(rows))
 
 
-@COMMON.randomisation(size=0.035)
+@COMMON.randomisation(size=0.04)
 def encoder_offsets(env: Environment, rows: Array, size: float) -> None:
-    """Of the ankles, rad. The other joints get half as much."""
-    sizes = np.full(env.robot.joints, size * env.difficulty / 2)
-    sizes[named(env.robot.joint_names, "ankle")] *= 2
+    """Of the legs and the waist, rad. The arms, which matter less, get a third as much."""
+    sizes = np.where(env.robot.is_arm, 1 / 3, 1) * size * env.difficulty
     env.robots.encoder_offset[rows] = env.rng.uniform(-1, 1, (len(rows), len(sizes))) * sizes
 
 

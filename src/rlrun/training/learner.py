@@ -24,6 +24,7 @@ LEARNING_RATES = (1e-5, 3e-3)  # of the actor: the lowest and the highest
 ARM_NOISE = 0.6  # as a share of the legs'
 _GROUPS = {"actor": ["seen"], "critic": ["seen", "hidden"]}
 _SAMPLED_STEPS = 24  # from which the inputs' means and spreads are taken
+_SMOOTHED = 256  # robots, in each step of the optimiser
 _MEASURED = 1024  # samples on which an update is measured
 
 
@@ -99,7 +100,7 @@ class Learner(PPO):
             num_learning_epochs=settings.epochs,
             num_mini_batches=settings.minibatches,
             gamma=settings.discount,
-            lam=settings.smoothing,
+            lam=settings.gae_lambda,
             entropy_coef=settings.entropy,
             learning_rate=settings.learning_rate,
             use_clipped_value_loss=False,
@@ -117,6 +118,7 @@ class Learner(PPO):
             precondition_frequency=40,
             eps=1e-10,
         )
+        self.optimizer.register_step_pre_hook(self._add_smoothness)
         self._linear = [layer for layer in actor.mlp if isinstance(layer, torch.nn.Linear)]
         with torch.no_grad():
             actor.distribution.log_std_param.copy_(self._tensor(np.log(noise)))
@@ -150,6 +152,19 @@ class Learner(PPO):
         figures["Loss/learning_rate"] = self.learning_rate
         figures["Policy/mean_std"] = float(self.actor.output_std.detach().mean())
         return figures | self._env.end_iteration()
+
+    def _add_smoothness(self, *_: Any) -> None:
+        """Before each step of the optimiser, add the gradient of the mean action's changes.
+
+        A reward for the same would be lost in the noise of exploration.
+        """
+        storage = self.storage
+        step = int(torch.randint(self._settings.steps - 1, ()))
+        before, after = self.actor.mlp(storage.observations["seen"][step : step + 2, :_SMOOTHED])
+        change = (after - before) * self._tensor(self._effort) * (1 - storage.dones[step, :_SMOOTHED])
+        (self._settings.smoothness * self._env.difficulty * change.square().sum(1).mean()).backward()
+        if self.is_multi_gpu:
+            self.reduce_parameters()
 
     def layers(self) -> list[Layer]:
         """The averaged actor, for the inputs that the first network took."""

@@ -15,9 +15,10 @@ class LearnerSettings(BaseModel):
     epochs: int = Field(2, ge=1, le=20)
     minibatches: int = Field(4, ge=1, le=32)
     discount: float = Field(0.98, gt=0, lt=1)
-    smoothing: float = Field(0.85, ge=0, le=1)  # the λ of generalised advantage estimation
+    gae_lambda: float = Field(0.85, ge=0, le=1)
     noise: float = Field(0.22, gt=0, le=1)  # at first, as a share of each motor's torque limit
-    entropy: float = Field(0.001, ge=0)
+    entropy: float = Field(0.0, ge=0)
+    smoothness: float = Field(0.0, ge=0)  # the weight of a loss on changes of the mean action
     kl: float = Field(0.05, gt=0)  # by which an iteration is to change the policy, at first
     kl_halved_after: int = Field(600, ge=1)  # iterations
     learning_rate: float = Field(3e-4, gt=0)  # the actor's first; it then follows `kl`
