@@ -21,13 +21,13 @@ def alive(env: Environment) -> Array:
     return np.ones(env.count)
 
 
-@COMMON.reward(weight=-0.8)
+@COMMON.reward(weight=-1.0)
 def action_rate(env: Environment) -> Array:
     """Changes of the torque that the policy asks for."""
     return squared(env.effort_change)
 
 
-@COMMON.reward(weight=-0.5)
+@COMMON.reward(weight=-1.5)
 def self_collision(env: Environment) -> Array:
     """An arm against the body, or one leg against the other."""
     return env.robots.self_contacts > 0

@@ -161,8 +161,12 @@ class Learner(PPO):
         storage = self.storage
         step = int(torch.randint(self._settings.steps - 1, ()))
         before, after = self.actor.mlp(storage.observations["seen"][step : step + 2, :_SMOOTHED])
-        change = (after - before) * self._tensor(self._effort) * (1 - storage.dones[step, :_SMOOTHED])
-        (self._settings.smoothness * self._env.difficulty * change.square().sum(1).mean()).backward()
+        change = (
+            (after - before) * self._tensor(self._effort) * (1 - storage.dones[step, :_SMOOTHED])
+        )
+        (
+            self._settings.smoothness * self._env.difficulty * change.square().sum(1).mean()
+        ).backward()
         if self.is_multi_gpu:
             self.reduce_parameters()
 

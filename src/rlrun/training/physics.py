@@ -23,6 +23,7 @@ _HIPS = [f"{side}_{part}" for side in SIDES for part in ("hip", "thigh")]
 _LEFT_LEG, _RIGHT_LEG = ([f"{side}_{part}" for part in ("shin", "foot")] for side in SIDES)
 _SELF_PAIRS = [*product(_ARMS, _TRUNK + _HIPS), *product(_LEFT_LEG, _RIGHT_LEG)]
 _SELF_PAIRS += product(_ARMS[:2], _ARMS[2:])
+_SELF_PAIRS += [(f"{side}_upper_arm", f"torso_{side}") for side in SIDES]
 
 
 class Robots:

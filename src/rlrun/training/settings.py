@@ -18,7 +18,7 @@ class LearnerSettings(BaseModel):
     gae_lambda: float = Field(0.85, ge=0, le=1)
     noise: float = Field(0.22, gt=0, le=1)  # at first, as a share of each motor's torque limit
     entropy: float = Field(0.0, ge=0)
-    smoothness: float = Field(0.0, ge=0)  # the weight of a loss on changes of the mean action
+    smoothness: float = Field(0.1, ge=0)  # the weight of a loss on changes of the mean action
     kl: float = Field(0.05, gt=0)  # by which an iteration is to change the policy, at first
     kl_halved_after: int = Field(600, ge=1)  # iterations
     learning_rate: float = Field(3e-4, gt=0)  # the actor's first; it then follows `kl`

@@ -167,13 +167,13 @@ def _turn(vectors: Array, turn: Array) -> None:
     vectors[..., 0], vectors[..., 1] = turned.real, turned.imag
 
 
-@TRACKING.reward(weight=4.0)
+@TRACKING.reward(weight=2.5)
 def leg_angles(env: Tracking) -> Array:
     """Of the hips, knees and ankles. Precision counts for more once the robots stay up."""
     return env.difficulty * bell(squared(env.angle_error[:, :LEGS]) / LEGS, 0.2)
 
 
-@TRACKING.reward(weight=6.0)
+@TRACKING.reward(weight=3.5)
 def upper_angles(env: Tracking) -> Array:
     """Of the waist and the arms, likewise."""
     square = squared(env.angle_error[:, LEGS:]) / (env.robot.joints - LEGS)

@@ -94,6 +94,8 @@ def _peers() -> Iterator[Peers]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Peers()
         return
+    if os.environ.get("LOCAL_WORLD_SIZE") == os.environ["WORLD_SIZE"]:  # all on this computer
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     torch.distributed.init_process_group("gloo")
     try:
         yield Peers(torch.distributed.get_rank(), torch.distributed.get_world_size())
