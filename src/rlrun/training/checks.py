@@ -63,6 +63,8 @@ def check(exports: Sequence[Export], margins: Margins, workers: Workers, seed: i
     """The verdict on each export and, if all pass, the runs at the margins on two seeds."""
     policies = list(map(Environment().policy_under_test, exports))
     verdicts = list(map(Validator(workers, seed).judge, policies))
+    if all(verdict.passed for verdict in verdicts):  # then also as `validate` and the gate will
+        verdicts += map(Validator(workers).judge, policies)
     measures = [run.measures for verdict in verdicts for run in verdict.runs if run.measures]
     errors = [each.error for each in measures if each.error is not None]
     error = fmean(errors) if errors else None

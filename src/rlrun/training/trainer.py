@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 import torch
@@ -15,7 +15,7 @@ from rlrun.training import run_folder
 from rlrun.training.checks import Check, Margins, check
 from rlrun.training.jobs import NETWORK, Job
 from rlrun.training.learner import Learner, Peers
-from rlrun.training.mlp import read_mlp
+from rlrun.training.mlp import Mlp
 from rlrun.training.settings import LearnerSettings
 from rlrun.training.task import Task
 from rlrun.training.tracking import Tracking
@@ -28,6 +28,14 @@ CHECK_SHARE = 0.1  # of the time
 FIRST_CHECK = 30  # iterations, and the fewest between two checks
 MORE_ERROR = 1.15  # the most that a continued policy may have, over its original's
 HOPELESS_AFTER = 25_000_000  # samples in which a failing policy has got no further
+
+
+class Resources(NamedTuple):
+    """What a process trains on."""
+
+    threads: int
+    device: str  # of torch, for learning. The physics always runs on the processor
+    peers: Peers
 
 
 @dataclass
@@ -59,16 +67,17 @@ class Trainer:
     def __init__(
         self,
         job: Job,
+        mlp: Mlp,
         task: Task,
         settings: LearnerSettings,
         margins: Margins,
         seed: int,
-        threads: int,
-        device: str,
-        peers: Peers,
+        resources: Resources,
         saved: dict[str, Any] | None,
     ) -> None:
+        threads, device, peers = resources
         self._job = job
+        self._mlp = mlp
         self._margins = margins
         self._seed = seed
         self._workers = Workers(threads)
@@ -79,7 +88,6 @@ class Trainer:
         self._since = _cpu_seconds(), time.monotonic()
 
         spec = job.trained()
-        self._mlp = read_mlp(spec.network)
         own_seed = hash((seed, peers.rank, self.progress.samples)) % 2**32
         torch.set_num_threads(threads)
         torch.set_flush_denormal(True)  # which would slow the optimiser several times over

@@ -110,13 +110,14 @@ class Walking(Environment):
         self.asked[rows] = drawn * moving[:, None]
 
 
-@WALKING.reward(weight=2.0)
+@WALKING.reward(weight=3.0)
 def linear_velocity(env: Walking) -> Array:
-    """Over the ground."""
-    return bell(squared(env.velocity_error[:, :2]), 0.35)
+    """Over the ground. The wider bell draws a robot that is far too slow."""
+    square = squared(env.velocity_error[:, :2])
+    return bell(square, 0.25) + bell(square, 0.7)
 
 
-@WALKING.reward(weight=1.2)
+@WALKING.reward(weight=2.0)
 def yaw_rate(env: Walking) -> Array:
     """Of the pelvis."""
     return bell(env.velocity_error[:, 2] ** 2, 0.5)
@@ -135,7 +136,7 @@ def posture(env: Walking) -> Array:
     return bell(squared(env.angle_error[:, joints]) / joints.sum(), 0.15)
 
 
-@WALKING.reward(weight=1.0)
+@WALKING.reward(weight=2.0)
 def arms(env: Walking) -> Array:
     """Where they are commanded to be."""
     return bell(squared(env.angle_error[:, env.robot.is_arm]) / env.robot.is_arm.sum(), 0.25)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import asdict
+from pathlib import Path
 
 import torch
 
@@ -20,8 +21,9 @@ from rlrun.cli.train.report import write_report_and_video
 from rlrun.errors import bad_input
 from rlrun.training import run_folder
 from rlrun.training.learner import Peers
+from rlrun.training.mlp import read_mlp
 from rlrun.training.tracking import TRACKING
-from rlrun.training.trainer import Trainer
+from rlrun.training.trainer import Resources, Trainer
 from rlrun.training.walking import WALKING
 from rlrun.validation.workers import Workers, cores
 
@@ -37,8 +39,8 @@ def train(args: argparse.Namespace) -> int:
     with _peers() as peers, ExitStack() as stack:
         if peers.rank:
             stack.enter_context(redirect_stdout(None))
-        elif not (args.json and args.json.absolute().parent == args.out.absolute()):
-            outputs.check_replaceable(args.json, "--json", outputs.TRAINING_JSON)
+        elif args.json:
+            _check_json(args.json, args.out)
         overrides = export_options(args)
         of_export = {
             key: value for key, value in overrides.items() if not setup.is_of_training(key)
@@ -46,11 +48,13 @@ def train(args: argparse.Namespace) -> int:
         job = setup.choose_job(args, of_export)
         spec = job.trained()
         task = setup.choose_task(TRACKING if spec.motion else WALKING, margins, overrides)
-        settings = setup.choose_settings(job, overrides)
+        settings = setup.choose_settings(args, overrides)
         saved = peers.from_first(None if peers.rank else run_folder.read_checkpoint(job))
-        trainer = Trainer(job, task, settings, margins, args.seed, threads, device, peers, saved)
+        mlp = read_mlp(spec.network)
         if not peers.rank:
             stack.enter_context(run_folder.locked(job.folder))
+        resources = Resources(threads, device, peers)
+        trainer = Trainer(job, mlp, task, settings, margins, args.seed, resources, saved)
         display = Display(spec, margins, deadline)
         display.begin(trainer.progress)
         try:
@@ -74,6 +78,15 @@ def train(args: argparse.Namespace) -> int:
     if not args.no_report:
         write_report_and_video(job.judged(trainer.network)[0], args.out, Workers(threads))
     return int(not progress.best.passed)
+
+
+def _check_json(path: Path, folder: Path) -> None:
+    """It may go into the run's folder, which need not exist yet."""
+    inside = path.absolute().parent == folder.absolute()
+    if inside:
+        outputs.check_ending(path, [".json"])
+    if folder.exists() or not inside:
+        outputs.check_replaceable(path, "--json", outputs.TRAINING_JSON)
 
 
 def _checked_device(name: str) -> str:

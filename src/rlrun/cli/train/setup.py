@@ -27,7 +27,7 @@ from rlrun.training.task import KINDS, Task
 MOST = Margins(delay=0.075, push=3.0)  # as far as `validate --margins` measures
 BEYOND = 1.2  # training goes this much further than the margins
 LEARNER = "learner"
-# A network that is already good is changed with more care.
+# A network that already does its task is changed with more care.
 CONTINUING = {"noise": 0.12, "kl": 0.02, "learning_rate": 5e-5, "critic_first": 30}
 
 
@@ -97,12 +97,12 @@ def choose_task(task: Task, margins: Margins, overrides: Mapping[str, Any]) -> T
     return task.with_numbers(numbers)
 
 
-def choose_settings(job: jobs.Job, overrides: Mapping[str, Any]) -> LearnerSettings:
+def choose_settings(args: argparse.Namespace, overrides: Mapping[str, Any]) -> LearnerSettings:
     """The learner's."""
     prefix = f"{LEARNER}."
     given = {k.removeprefix(prefix): v for k, v in overrides.items() if k.startswith(LEARNER)}
     try:
-        return LearnerSettings.model_validate((CONTINUING if job.continues else {}) | given)
+        return LearnerSettings.model_validate(({} if args.clips else CONTINUING) | given)
     except ValidationError as error:
         first = error.errors()[0]
         name = str(first["loc"][0])
