@@ -1,6 +1,7 @@
 """Training's robots, terms and networks, against the deployment's code and the real simulator."""
 
 from dataclasses import fields
+from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -176,3 +177,11 @@ def test_a_public_network_is_read_and_written_back_unchanged_in_effect(shared, n
     policy.reset(state)
     policy.step(state)
     assert run_layers(mlp, policy.observation) == pytest.approx(policy.action, abs=1e-3)
+
+
+def test_the_manual_lists_every_term_and_setting():
+    page = (Path(__file__).parents[2] / "docs/training.md").read_text(encoding="utf-8")
+    names = [key.partition(".")[2] for key in TRACKING.terms | WALKING.terms]
+    assert [
+        name for name in (*names, *LearnerSettings.model_fields) if f"`{name}`" not in page
+    ] == []
