@@ -10,8 +10,9 @@ import numpy as np
 from rlrun.motions.clip import Clip
 from rlrun.motions.geometry import length
 from rlrun.motions.series import lasting, moving, runs
-from rlrun.motions.solver.body import SIDES, Body, body_of
+from rlrun.motions.solver.body import Body, body_of
 from rlrun.robots import rotations
+from rlrun.robots.g1 import SIDES
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array
 

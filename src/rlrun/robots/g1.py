@@ -8,6 +8,7 @@ from __future__ import annotations
 FULL, REDUCED = "g1_29", "g1_23"  # the standard variants; every joint of a G1 is one of FULL's
 BY_JOINT_COUNT = {23: REDUCED, 29: FULL}  # whose columns a motion file has
 
+SIDES = ("left", "right")
 PELVIS, TORSO = "pelvis", "torso_link"
 IMU_FRAME = "imu_in_pelvis"  # as in Unitree's URDF
 IMU_POSITION = (0.04525, 0.0, -0.08339)  # in the pelvis, m

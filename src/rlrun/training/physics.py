@@ -9,13 +9,13 @@ import mujoco
 import numpy as np
 from mujoco import batch
 
+from rlrun.robots.g1 import SIDES
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array, JointCommand
 
 LONGEST_SUBSTEP = 0.01  # s. Policies that are trained so pass at the simulator's 2.5 ms
 MAX_DELAY = 0.1  # s
 SOLVER_ITERATIONS = 10
-SIDES = ("left", "right")
 _SOLES = ["_".join(parts) for parts in product(SIDES, ("heel", "toe"), ("outer", "inner"))]
 _ARMS = [f"{side}_{part}" for side in SIDES for part in ("forearm", "hand")]
 _TRUNK = ["head", "torso_left", "torso_right", "pelvis"]

@@ -11,13 +11,12 @@ from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array
 from rlrun.training.common_terms import COMMON
 from rlrun.training.environment import Environment, bell, squared
-from rlrun.training.physics import SIDES
 from rlrun.training.task import Task
 
 TRACKING = Task(dict(COMMON.terms))
 LEGS = 2 * g1.LEG_JOINTS
 # The feet come first.
-LINKS = [f"{side}_{part}_link" for part in ("ankle_roll", "knee", "elbow") for side in SIDES]
+LINKS = [f"{side}_{part}_link" for part in ("ankle_roll", "knee", "elbow") for side in g1.SIDES]
 LINKS.append(g1.TORSO)
 BIN_S = 0.5  # failures are counted by stretches of this length
 FROM_THE_START = 0.03  # the share of episodes that begin where the motion does

@@ -54,6 +54,13 @@ class Progress:
     hard_moments: list[float] = field(default_factory=list)  # s into the motion
     figures: dict[str, float] = field(default_factory=dict)  # of the last iteration
 
+    def too_loose(self, new: Check) -> bool:
+        """Whether it has too much more error than an original that passes."""
+        first = self.original
+        return bool(
+            first and first.passed and first.error and (new.error or 0) > MORE_ERROR * first.error
+        )
+
     @property
     def hopeless(self) -> bool:
         """Whether more training is unlikely to make it pass."""
@@ -176,10 +183,8 @@ class Trainer:
     def _beats_best(self, new: Check) -> bool:
         """Of two alike the later is better, except that a user's original must be beaten."""
         best, original = self.progress.best, self.progress.original
-        if best and original:
-            looser = new.error and original.error and new.error > MORE_ERROR * original.error
-            if new.rank <= original.rank or (looser and original.passed):
-                return False
+        if best and original and (new.rank <= original.rank or self.progress.too_loose(new)):
+            return False
         return best is None or new.rank >= best.rank
 
     def _count_time(self) -> None:

@@ -12,7 +12,6 @@ from rlrun.robots.robot import Robot, named, pick
 from rlrun.robots.state import Array
 from rlrun.training.common_terms import COMMON
 from rlrun.training.environment import Environment, bell, squared
-from rlrun.training.physics import SIDES
 from rlrun.training.task import Task
 
 WALKING = Task(dict(COMMON.terms))
@@ -34,7 +33,7 @@ class Walking(Environment):
         upright = np.eye(1, 4)
         self._stand = np.hstack([standing_root(robot, upright, pose[None])[0], upright[0], pose])
         self._ranges = np.transpose(io.command_ranges or MODEST_RANGES)
-        self._feet = [self.robots.model.body(f"{side}_ankle_roll_link").id for side in SIDES]
+        self._feet = [self.robots.model.body(f"{side}_ankle_roll_link").id for side in g1.SIDES]
         self._feet_before = np.zeros((count, 2, 3))
         self.asked = np.zeros((count, 3))  # forward and left in m/s, yaw rate in rad/s
         self.velocity = tuple(self.asked.T)

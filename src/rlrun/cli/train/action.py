@@ -47,7 +47,7 @@ def train(args: argparse.Namespace) -> int:
         }
         job = setup.choose_job(args, of_export)
         spec = job.trained()
-        task = setup.choose_task(TRACKING if spec.motion else WALKING, margins, overrides)
+        task = setup.choose_task(TRACKING if spec.motion else WALKING, job, margins, overrides)
         settings = setup.choose_settings(args, overrides)
         saved = peers.from_first(None if peers.rank else run_folder.read_checkpoint(job))
         mlp = read_mlp(spec.network)

@@ -44,6 +44,8 @@ class Display:
             error = progress.latest.error
             unit = "rad" if self._spec.motion else "m/s"
             measured = "" if error is None else f", error {error:.3f} {unit}"
+            if progress.too_loose(progress.latest):
+                measured += ", which is too far over the original's"
             print(f"{so_far}  {_state(progress.latest, self._margins)}{measured}", flush=True)
         elif self._live:
             left = f"at most {_clock(self._deadline - time.monotonic())} left"

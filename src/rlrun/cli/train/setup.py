@@ -26,6 +26,8 @@ from rlrun.training.task import KINDS, Task
 
 MOST = Margins(delay=0.075, push=3.0)  # as far as `validate --margins` measures
 BEYOND = 1.2  # training goes this much further than the margins
+PRECISE = 4.0  # times the usual weights on angles, for a skill that must not get much looser
+_ANGLES = ("rewards.leg_angles", "rewards.upper_angles")
 LEARNER = "learner"
 # A network that already does its task is changed with more care.
 CONTINUING = {"noise": 0.12, "kl": 0.02, "learning_rate": 5e-5, "critic_first": 30}
@@ -75,10 +77,12 @@ def choose_margins(args: argparse.Namespace) -> Margins:
     return replace(Margins(), **given)
 
 
-def choose_task(task: Task, margins: Margins, overrides: Mapping[str, Any]) -> Task:
+def choose_task(task: Task, job: jobs.Job, margins: Margins, overrides: Mapping[str, Any]) -> Task:
     """With delays and pushes that cover the margins, and then with the numbers of --set."""
     wanted = {"randomisation.delay": margins.delay, "disturbances.push": margins.push}
     numbers = {key: max(COMMON.terms[key].number, BEYOND * size) for key, size in wanted.items()}
+    if job.continues:
+        numbers |= {key: PRECISE * task.terms[key].number for key in _ANGLES if key in task.terms}
     for key, value in overrides.items():
         if key.partition(".")[0] not in KINDS:
             continue

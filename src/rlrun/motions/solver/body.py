@@ -11,11 +11,11 @@ import numpy as np
 
 from rlrun.motions.geometry import UP, to_world
 from rlrun.robots import g1
+from rlrun.robots.g1 import SIDES
 from rlrun.robots.kinematics import model_of
 from rlrun.robots.robot import Robot
 from rlrun.robots.state import Array
 
-SIDES = ("left", "right")
 ROOT = 6  # the pelvis's freedoms, which come first: along the world's axes, then about them
 NEARBY = 0.015  # shapes that are nearer count as a contact, m
 
