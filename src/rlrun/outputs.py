@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from rlrun.errors import InputError, bad_input
 
+PARTIAL = ".rlrun-*.part"  # a file that is still being written
 _MAX_EARLIER_BYTES = 256 << 20
 
 
@@ -147,7 +148,7 @@ def _is_stream(path: Path) -> bool:
 
 def _partial(path: Path) -> Path:
     """Hidden, and with no ending by which it could pass for the result if it is left behind."""
-    return path.with_name(f".rlrun-{secrets.token_hex(4)}.part")
+    return path.with_name(PARTIAL.replace("*", secrets.token_hex(4)))
 
 
 def _real(path: Path) -> Path:

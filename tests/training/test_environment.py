@@ -1,6 +1,6 @@
 """Training's robots, terms and networks, against the deployment's code and the real simulator."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import mujoco
@@ -29,6 +29,7 @@ from rlrun.training.tracking import TRACKING, Tracking
 from rlrun.training.walking import WALKING, Walking
 from rlrun.validation.rollout import no_mujoco_warnings
 
+torch.set_num_threads(1)
 DANCE = load_spec(G1_29.starter("dance"))
 SMALL = LearnerSettings(robots=16, steps=4, critic_first=0, minibatches=1, averaged=1)
 
@@ -150,6 +151,40 @@ def test_one_robots_nan_resets_that_robot_alone(bad, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+def test_an_episode_that_starts_in_mid_motion_has_a_history_of_its_own():
+    terms = tuple(replace(term, ages=(0, 1)) for term in DANCE.terms)
+    io = replace(DANCE, terms=terms, history_by_time=True, history_fill="first")
+    env = Tracking(io, G1_29, TRACKING, 16, 1, 0)
+    assert not env.on_floor
+    for _ in range(2):
+        env.reset(np.arange(16))
+        now, before = np.hsplit(env.observe()[0], 2)
+        assert env.pipeline.index.max() > 100 and np.array_equal(now, before)
+
+
+@pytest.mark.parametrize(
+    ("function", "named"),
+    [
+        (lambda env: np.full(env.count, np.nan), "a NaN"),
+        (lambda env: env.qpos, r"the shape \(16, 36\)"),
+        (lambda env: env.missing, "AttributeError"),
+    ],
+)
+def test_a_users_term_that_fails_is_named(function, named):
+    task = TRACKING.with_numbers({})
+    task.reward(weight=1)(function)
+    env = Tracking(DANCE, G1_29, task, 16, 1, 0)
+    with pytest.raises(rlrun.InputError, match=f"(?s)test_environment.py: rewards.*{named}"):
+        env.step(np.zeros((16, 29)), np.zeros((16, 29)))
+
+
+def test_weights_that_blow_up_end_the_run_before_they_can_be_saved():
+    env = Tracking(DANCE, G1_29, TRACKING, 16, 1, 0)
+    wild = SMALL.model_copy(update={"critic_learning_rate": 1e12})
+    with pytest.raises(rlrun.InputError, match="grown without bound"):
+        Learner(env, read_mlp(DANCE.network), wild, "cpu", Peers()).iterate()
+
+
 def test_episodes_start_shortly_before_where_robots_fail():
     env = Tracking(DANCE, G1_29, TRACKING, 512, 1, 0)
     env.measure()
@@ -181,7 +216,7 @@ def test_a_public_network_is_read_and_written_back_unchanged_in_effect(shared, n
 
 def test_the_manual_lists_every_term_and_setting():
     page = (Path(__file__).parents[2] / "docs/training.md").read_text(encoding="utf-8")
-    names = [key.partition(".")[2] for key in TRACKING.terms | WALKING.terms]
+    names = [key.partition(".")[2] for key in (*TRACKING.terms, *WALKING.terms)]
     assert [
         name for name in (*names, *LearnerSettings.model_fields) if f"`{name}`" not in page
     ] == []

@@ -66,10 +66,21 @@ def test_two_processes_learn_together_with_a_users_term(clip, tmp_path):
         "@TRACKING.reward(weight=0)\n"
         "def low_torque(env):\n"
         "    return abs(env.robots.torque).mean(1)\n"
+        "import os, pathlib\n"
+        "from rlrun.training.learner import Learner\n"
+        "iterate = Learner.iterate\n"
+        "def spy(learner):\n"
+        "    weights = lambda: float(learner.actor.mlp[0].weight.detach().sum())\n"
+        "    before, figures = weights(), iterate(learner)\n"
+        "    told = f'{weights() != before} {weights()}'\n"
+        "    pathlib.Path(__file__).with_name(os.environ['RANK']).write_text(told)\n"
+        "    return figures\n"
+        "Learner.iterate = spy\n"
     )
     shutil.copy(clip, tmp_path / "other.csv")
     options = [clip, tmp_path / "other.csv", "--fps", 50, "--robot", "g1_23", *QUICK]
     options += ["--terms", tmp_path / "terms.py", "--set", "rewards.low_torque=-0.01"]
+    options += ["--set", "learner.critic_first=0"]
     options += ["--minutes", 0.001, "--out", tmp_path / "out", "--json", tmp_path / "out.json"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1"]
     with Namespace() as net:
@@ -78,26 +89,36 @@ def test_two_processes_learn_together_with_a_users_term(clip, tmp_path):
         said = process.communicate(timeout=120)[0]
     assert said.count("holds the best policy") == 1, said
     outcome = json.loads((tmp_path / "out.json").read_text())
-    assert outcome["samples"] == 2 * 32 * 24
+    first, second = ((tmp_path / rank).read_text() for rank in "01")
+    assert first == second and first.startswith("True")
     assert outcome["figures"]["Episode_Reward/low_torque"] < 0
     tracker = load_spec(tmp_path / "out")
     assert tracker.any_motion and tracker.observation_size == 124
     assert {path.name for path in (tmp_path / "out/clips").iterdir()} == {"clip.npz", "other.npz"}
 
 
-def test_an_original_that_is_not_beaten_is_kept_and_its_folder_is_not_taken_by_another(
+def test_an_original_with_its_margins_is_kept_and_its_folder_is_not_taken_by_another(
     clip, tmp_path, capsys
 ):
     dance = G1_29.starter("dance")
     out = tmp_path / "out"
-    options = ["--from", dance, "--push", 3, "--out", out, *QUICK]
-    assert "holds the original" in command_line("train", *options, "--minutes", 0.001)
+    out.mkdir()
+    (out / ".rlrun-0123abcd.part").touch()  # as a kill leaves it
+    options = ["--from", dance, "--push", 0.05, "--delay", 0.005, "--payload", 1, *QUICK]
+    said = command_line("train", *options, "--out", out / "../out", "--json", out / "out.json")
+    assert "holds the original" in said and "nothing was trained" in said
+    assert json.loads((out / "out.json").read_text())["margins_met"]
+    out = out.rename(tmp_path / "renamed")
+    options += ["--out", out]
     assert (out / "policy.onnx").read_bytes() == (dance / "policy.onnx").read_bytes()
     before = {path: path.read_bytes() for path in out.glob("*.*")}
     assert main(["train", str(clip), "--fps", "50", "--out", str(out)]) == 2
     assert "another clip, robot or export" in capsys.readouterr().err
     assert before == {path: path.read_bytes() for path in out.glob("*.*")}
 
+    (out / "config.yaml").write_text("rl_kp: 3")
+    assert main(["train", *map(str, options)]) == 2
+    assert "config.yaml: contents" in capsys.readouterr().err
     checkpoint = out / "training.checkpoint"
     checkpoint.write_bytes(before[checkpoint][:9999])
     assert main(["train", *map(str, options)]) == 2
@@ -151,6 +172,15 @@ def test_a_network_with_a_memory_is_refused(shared, tmp_path, capsys):
     path, _ = public_exports.locate(shared, "unitree_rl_gym/g1", tmp_path)
     assert main(["train", "--from", str(path), "--out", str(tmp_path / "out")]) == 2
     assert "a network with a memory" in capsys.readouterr().err
+
+
+def test_an_original_gives_way_only_to_wider_margins_at_little_more_error():
+    original = Check("", 1, 0.1, 0.3, survived=0.5)
+    progress = Progress(original=original, best=original)
+    assert progress.is_best(Check("", 1, 0.114, 0.3, survived=0.75))
+    assert not progress.is_best(Check("", 1, 0.116, 0.3, survived=1))
+    assert not progress.is_best(Check("", 1, 0.05, 0.3, survived=0.5))
+    assert not progress.is_best(Check("fell", 0.9, 0.05, 0.3))
 
 
 def test_only_a_run_that_fails_and_has_long_got_no_further_is_hopeless():

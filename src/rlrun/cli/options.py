@@ -44,7 +44,7 @@ def add_export_options(parser: argparse.ArgumentParser, keys: str = "") -> None:
         default=[],
         type=Path,
         metavar="FILE.py",
-        help="run this Python file of yours first, to define observation terms",
+        help="run this Python file of yours first, to define terms of your own",
     )
 
 

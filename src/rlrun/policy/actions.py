@@ -84,7 +84,7 @@ class Actuator:
         """Remember `raw` in `step`, and replace the robot's last `targets` by new ones, rad."""
         share = self._map.filter
         if share < 1:
-            previous = np.where(np.equal(step.index, 0)[..., None], step.state.q, targets)
+            previous = np.where(np.equal(step.index, step.first)[..., None], step.state.q, targets)
         action = self.remember(raw, step.action)
         if not self._in_order:
             action = action.take(self._source, -1, targets, "clip")  # "raise" would buffer

@@ -71,9 +71,9 @@ class Observer:
         self._operations = _operations(io)
 
     def observe(self, step: TermContext) -> None:
-        """Write this step's observation. A robot whose `step.index` is 0 starts a new history."""
+        """Write this step's observation. A robot on its first step starts a new history."""
         if self._has_history:
-            entering = step.index == 0
+            entering = step.index == step.first
             if step.ops.any(entering):
                 self._start_history(step, entering)
             self._older[...] = self._newer

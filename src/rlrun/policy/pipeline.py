@@ -53,6 +53,7 @@ class Pipeline:
         """
         context = self._context
         self.index = self._ops.where(envs, 0 * self.index, self.index)
+        context.first = self._ops.where(envs, 0 * self.index, context.first)
         context.action[envs] = 0
         if self._batch:
             for name, values in context.memory.items():
@@ -63,6 +64,11 @@ class Pipeline:
             context.memory.clear()
         if self.reference:
             self.reference.align(state, envs)
+
+    def skip_to(self, envs: Array, steps: Array) -> None:
+        """In a batch, let robots that were just restarted begin so many steps in."""
+        for counts in (self.index, self._context.first):
+            np.put(counts, envs, steps)  # type: ignore[arg-type]
 
     def observe(
         self, state: RobotState, velocity: Components = STILL, commands: Commands = NO_COMMANDS

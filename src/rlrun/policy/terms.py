@@ -40,6 +40,7 @@ class TermContext:
     reference: AlignedReference = None  # type: ignore[assignment]  # set wherever there is a motion
     ops: Ops = FLOATS
     index: Component = 0  # policy steps since entry
+    first: Component = 0  # the index of the first step. In training it may be later than 0
     velocity: Components = STILL  # forward and left in m/s, yaw rate in rad/s
     # A term's own state. Entry clears it; in a batch, entry zeroes that environment's rows.
     memory: dict[str, Any] = field(default_factory=dict)

@@ -22,6 +22,7 @@ class Margins:
     delay: float = 0.025  # s
     push: float = 0.5  # from each of four sides, m/s
     offset: float = 0.05  # of every encoder, rad
+    payload: float = 0.0  # kg
 
     def describe(self, name: str) -> str:
         """One of them, in words."""
@@ -29,6 +30,7 @@ class Margins:
             "delay": f"{1000 * self.delay:g} ms of delay",
             "push": f"a push of {self.push:g} m/s",
             "offset": f"offsets of {self.offset:g} rad",
+            "payload": f"a payload of {self.payload:g} kg",
         }[name]
 
 
@@ -75,20 +77,15 @@ def check(exports: Sequence[Export], margins: Margins, workers: Workers, seed: i
             return Check(
                 name + verdict.broken[0].text, fmean(map(_played, verdicts)), error, chatter
             )
-    outcomes: list[tuple[str, bool]] = []
-    for fresh in (seed + 1, seed + 2):  # one alone would be passed by luck, in so many checks
-        trials = [
-            (name, policy, trial)
-            for policy in policies
-            for name, trial in trials_at(policy, Validator(workers, fresh), **vars(margins))
-        ]
-        outcomes += workers.map(
-            "margins", lambda job: (job[0], full_rollout(*job[1:]).ending.completed), trials
-        )
-        if missed := tuple(dict.fromkeys(name for name, stood in outcomes if not stood)):
-            break
-    survived = sum(stood for _, stood in outcomes) / (2 * len(trials))
-    return Check("", 1.0, error, chatter, survived, missed)
+    trials = [
+        (name, policy, trial)
+        for fresh in (seed + 1, seed + 2)  # one alone would be passed by luck, in so many checks
+        for policy in policies
+        for name, trial in trials_at(policy, Validator(workers, fresh), **vars(margins))
+    ]
+    stood = workers.map("margins", lambda job: full_rollout(*job[1:]).ending.completed, trials)
+    missed = dict.fromkeys(job[0] for job, stands in zip(trials, stood, strict=True) if not stands)
+    return Check("", 1.0, error, chatter, fmean(stood), tuple(missed))
 
 
 def _played(verdict: Verdict) -> float:

@@ -38,7 +38,9 @@ class Environment(ABC):
         self.rng = np.random.default_rng(seed)
         self.pipeline = Pipeline(io, robot, count)
         self.robots = Robots(robot, self.pipeline.command, io.period, count, threads, self.on_floor)
-        self.difficulty = FIRST_DIFFICULTY  # from 0 to 1; it scales pushes, delays and offsets
+        # From 0 to 1. It scales pushes, delays and offsets.
+        self.difficulty = FIRST_DIFFICULTY if any(task.of_kind("curriculum")) else 1.0
+        self.diverged = np.zeros(count, bool)  # in the last step
         self.falls = 0.0  # per second of simulation, in the last iteration
         self.age = np.zeros(count, int)  # of each episode, in steps
         self.effort_change = np.zeros((count, len(io.driven)))  # of the last step; see `step`
@@ -119,7 +121,7 @@ class Environment(ABC):
         targets = self.pipeline.act(action)
         for _, function, size in self.task.of_kind("disturbances"):
             function(self, size)
-        diverged = self.robots.step(targets)
+        self.diverged = diverged = self.robots.step(targets)
         self.qpos[:], self.qvel[:] = self.robots.qpos, self.robots.qvel
         self.qpos[diverged], self.qvel[diverged] = self.robots.model.qpos0, 0
         self.effort_change = (effort - self._effort) * (self.age > 0)[:, None]

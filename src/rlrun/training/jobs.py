@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -44,15 +43,11 @@ ARM_RANGES = {
 class Job:
     """`files` are the export's, with the network to start from."""
 
-    folder: Path  # that they are meant for
+    folder: Path  # that they are meant for, resolved
     files: Mapping[str, bytes]
     continues: bool = False  # the first network is a user's, and stays unless another beats it
     all_clips: bytes = field(default=b"", repr=False)  # a tracker's clips in a row, as MOTION
-
-    @property
-    def fingerprint(self) -> str:
-        """The same for the same job."""
-        return hashlib.sha256(b"".join(self.files.values())).hexdigest()
+    fingerprint: str = ""  # of what the user gave, by which a run is resumed
 
     def trained(self) -> Export:
         """What the robots play in training."""

@@ -13,6 +13,7 @@ from rsl_rl.models import MLPModel
 from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 
+from rlrun.errors import bad_input
 from rlrun.robots.robot import pick
 from rlrun.robots.state import Array
 from rlrun.training.environment import Environment
@@ -21,6 +22,7 @@ from rlrun.training.settings import LearnerSettings
 
 CRITIC_LAYERS = (192, 96)
 LEARNING_RATES = (1e-5, 3e-3)  # of the actor: the lowest and the highest
+LARGEST_WEIGHT = 1e4
 ARM_NOISE = 0.6  # as a share of the legs'
 _GROUPS = {"actor": ["seen"], "critic": ["seen", "hidden"]}
 _SAMPLED_STEPS = 24  # from which the inputs' means and spreads are taken
@@ -138,7 +140,10 @@ class Learner(PPO):
             self.compute_returns(self._inputs)
         warming = self.iteration < settings.critic_first
         self.optimizer.param_groups[0]["lr"] = 0.0 if warming else self.learning_rate
-        losses, _ = self.update()
+        try:
+            losses, _ = self.update()
+        finally:  # torch raises on a NaN, but only in some places
+            self._check_weights()
         figures = self._measure_update()
         self.iteration += 1
         if not warming:
@@ -152,6 +157,19 @@ class Learner(PPO):
         figures["Loss/learning_rate"] = self.learning_rate
         figures["Policy/mean_std"] = float(self.actor.output_std.detach().mean())
         return figures | self._env.end_iteration()
+
+    def _check_weights(self) -> None:
+        weights = torch.nn.utils.parameters_to_vector(
+            [*self.actor.parameters(), *self.critic.parameters()]
+        )
+        if not weights.detach().abs().max() < LARGEST_WEIGHT:
+            raise bad_input(
+                "rlrun",
+                f"iteration {self.iteration}",
+                found="networks whose weights have grown without bound",
+                expected="finite weights",
+                fix="lower the rates or weights that --set gave; the last checkpoint is kept",
+            )
 
     def _add_smoothness(self, *_: Any) -> None:
         """Before each step of the optimiser, add the gradient of the mean action's changes.
@@ -186,6 +204,7 @@ class Learner(PPO):
     def resume(self, saved: dict[str, Any]) -> None:
         """From what `save` returned."""
         self.load(saved, None, strict=True)
+        self.optimizer.param_groups[1]["lr"] = self._settings.critic_learning_rate
         self._average, self._standard = saved["average"], saved["standard"]
         self.iteration, self.learning_rate = saved["iteration"], saved["rate"]
         self._observe()

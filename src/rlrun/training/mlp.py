@@ -89,7 +89,7 @@ class _Graph:
 
     def maker(self, name: str) -> Any:
         if name not in self.makers:
-            raise self.error(f"no layer before {name}")
+            raise self.error(f"a constant ({name}) where a layer should be")
         node = self.makers[name]
         return self.maker(node.input[0]) if node.op_type == "Identity" else node
 

@@ -7,6 +7,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import torch
 
 from rlrun.errors import InputError, bad_input
 from rlrun.files import MEGABYTE, read_file
-from rlrun.outputs import check_new_folder, whole
+from rlrun.outputs import PARTIAL, check_new_folder, whole
 from rlrun.training.jobs import CONFIG, NETWORK, Job
 
 FORMAT_VERSION = 1
@@ -26,7 +27,8 @@ def read_checkpoint(job: Job) -> dict[str, Any] | None:
     """What an earlier run of this job left, or None for a new or empty folder."""
     path = job.folder / CHECKPOINT
     if not path.exists():
-        check_new_folder(job.folder, "--out")
+        if not job.folder.is_dir() or set(job.folder.iterdir()) != set(job.folder.glob(PARTIAL)):
+            check_new_folder(job.folder, "--out")
         return None
     data = io.BytesIO(read_file(path, MAX_CHECKPOINT_BYTES).data)
     try:
@@ -39,18 +41,30 @@ def read_checkpoint(job: Job) -> dict[str, Any] | None:
     if fingerprint != job.fingerprint:
         found = "a run with another clip, robot or export"
         raise _refusal(job.folder, "--out", found, "a new folder, or a run of the same command")
+    for name, written in saved["files"].items():
+        file = job.folder / name
+        if name != NETWORK and file.exists() and file.read_bytes() != written:
+            found, expected = "a file that was changed since training wrote it", "that it is not"
+            fix = f"undo that, or continue it with --from {job.folder} and another --out"
+            raise bad_input(file, "contents", found=found, expected=expected, fix=fix)
     return dict(saved)
+
+
+def resumed(job: Job, saved: dict[str, Any]) -> Job:
+    """The job as it was begun, however this version of rlrun would prepare it."""
+    return replace(job, files=saved["files"], all_clips=saved["all_clips"] or b"")
 
 
 def write_checkpoint(job: Job, state: dict[str, Any]) -> None:
     """The earlier one stays until this one is whole."""
     data = io.BytesIO()  # torch would report a full disk as a RuntimeError
-    torch.save({"format_version": FORMAT_VERSION, "job": job.fingerprint} | state, data)
+    about = {"format_version": FORMAT_VERSION, "job": job.fingerprint}
+    torch.save(about | {"files": dict(job.files), "all_clips": job.all_clips or None} | state, data)
     _write(job.folder / CHECKPOINT, data.getvalue())
 
 
 def write_export(job: Job, network: bytes) -> None:
-    """Only the network is ever replaced, so that a user's edits of the config stay."""
+    """Only the network is ever replaced."""
     _write(job.folder / NETWORK, network)
     for name in sorted(job.files, key=lambda name: name == CONFIG):  # it loads only when whole
         if not (job.folder / name).exists():
@@ -67,6 +81,8 @@ def locked(folder: Path) -> Iterator[None]:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise _refusal(folder, "--out", "a run in progress", "one run in a folder") from None
+        for partial in folder.glob(PARTIAL):  # that a killed run has left
+            partial.unlink()
         yield
     finally:
         os.close(descriptor)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
+
+import numpy as np
+
+from rlrun.errors import bad_input
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 KINDS = ("rewards", "terminations", "randomisation", "disturbances", "curriculum")
@@ -22,7 +26,7 @@ class TaskTerm:
 class Task:
     """Its terms by `kind.name`. The methods are decorators that add one."""
 
-    terms: dict[str, TaskTerm] = field(default_factory=dict)
+    terms: MutableMapping[str, TaskTerm] = field(default_factory=dict)
 
     def reward(self, weight: float) -> Callable[[Function], Function]:
         """`function(env)` gives each robot's reward per second, before its weight."""
@@ -53,11 +57,34 @@ class Task:
     def with_numbers(self, numbers: Mapping[str, float]) -> Task:
         """A copy in which the terms with these keys have other numbers."""
         changed = {key: replace(self.terms[key], number=value) for key, value in numbers.items()}
-        return Task(self.terms | changed)
+        return Task({**self.terms, **changed})
 
     def _register(self, kind: str, number: float) -> Callable[[Function], Function]:
         def register(function: Function) -> Function:
-            self.terms[f"{kind}.{function.__name__}"] = TaskTerm(function, number)
+            key = f"{kind}.{function.__name__}"
+            built_in = function.__module__.startswith("rlrun.")
+            self.terms[key] = TaskTerm(function if built_in else _guarded(key, function), number)
             return function
 
         return register
+
+
+def _guarded(key: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """A user's term, which is named if it fails, and before it can spoil the networks."""
+    measures = key.startswith(("rewards.", "terminations."))
+    expected = "one finite number for each robot" if measures else "Python that runs"
+
+    def call(env: Any, *others: Any) -> Any:
+        try:
+            values = function(env, *others)
+            if measures and np.shape(values) != (env.count,):
+                raise ValueError(f"the shape {np.shape(values)}, for {env.count} robots")
+            if measures and not (np.isfinite(values) | env.diverged).all():
+                raise ValueError("a NaN or an infinity")
+        except Exception as error:
+            found = f"{type(error).__name__}: {error}"
+            file = function.__code__.co_filename
+            raise bad_input(file, key, found=found, expected=expected, fix="correct it") from None
+        return values
+
+    return call

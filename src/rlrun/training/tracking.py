@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
+
 import mujoco
 import numpy as np
 
@@ -13,14 +15,14 @@ from rlrun.training.common_terms import COMMON
 from rlrun.training.environment import Environment, bell, squared
 from rlrun.training.task import Task
 
-TRACKING = Task(dict(COMMON.terms))
+TRACKING = Task(ChainMap({}, COMMON.terms))
 LEGS = 2 * g1.LEG_JOINTS
 # The feet come first.
 LINKS = [f"{side}_{part}_link" for part in ("ankle_roll", "knee", "elbow") for side in g1.SIDES]
 LINKS.append(g1.TORSO)
 BIN_S = 0.5  # failures are counted by stretches of this length
 FROM_THE_START = 0.03  # the share of episodes that begin where the motion does
-NEAR_FLOOR = 0.15  # a knee or an elbow that is lower may touch it, m
+NEAR_FLOOR = 0.04  # a link that is lower may touch it. A standing robot's shins end at 0.06 m
 PENDULUM_S = 0.26  # the root of the centre of mass's height over gravity
 _OCTAVES = 2.0 ** np.arange(7)  # of the clock by which the critic knows where in the motion it is
 
@@ -72,7 +74,7 @@ class Tracking(Environment):
         frames = bins * self._bin + rng.integers(self._bin, size=count)
         frames[(frames > len(self._qpos) - 3) | (rng.random(count) < FROM_THE_START)] = 0
         self.restart_pipeline(rows, self._qpos[0])
-        self.pipeline.index[rows] = frames  # type: ignore[index]
+        self.pipeline.skip_to(rows, frames)
 
         qpos, qvel = self._qpos[frames], self._qvel[frames]
         size = rng.random((count, 1))

@@ -49,6 +49,7 @@ class Progress:
     best_at: int = 0  # samples
     first_pass_cpu_s: float | None = None
     original: Check | None = None  # of the network that a user gave
+    holds_original: bool = False
     best: Check | None = None
     latest: Check | None = None
     hard_moments: list[float] = field(default_factory=list)  # s into the motion
@@ -60,6 +61,12 @@ class Progress:
         return bool(
             first and first.passed and first.error and (new.error or 0) > MORE_ERROR * first.error
         )
+
+    def is_best(self, new: Check) -> bool:
+        """Of two alike the later is better, except that a user's original must be beaten."""
+        if self.original and (new.rank <= self.original.rank or self.too_loose(new)):
+            return False
+        return self.best is None or new.rank >= self.best.rank
 
     @property
     def hopeless(self) -> bool:
@@ -87,6 +94,7 @@ class Trainer:
         self._mlp = mlp
         self._margins = margins
         self._seed = seed
+        self._critic_first = settings.critic_first
         self._workers = Workers(threads)
         self._peers = peers
         self._samples_each = settings.robots * settings.steps * peers.count
@@ -105,7 +113,7 @@ class Trainer:
             self._learner = Learner(self._env, self._mlp, settings, device, peers)
         if saved:
             self._learner.resume(saved["learner"])
-            self._env.difficulty = saved["difficulty"]
+            self._env.difficulty = max(self._env.difficulty, saved["difficulty"])
             if saved["margins"] != asdict(margins):  # then the best must be measured anew
                 self.progress.best = None
 
@@ -123,11 +131,13 @@ class Trainer:
     def _lead(self, deadline: float, show: Callable[[Progress, bool], None], log: Any) -> None:
         progress = self.progress
         learner = self._learner
-        if progress.best is None and (self._job.continues or progress.samples):
-            self._check(self.network)
-            show(progress, True)
+        if progress.best is None:
+            original = [self._job.files[NETWORK]] * self._job.continues
+            for network in dict.fromkeys(original + [self.network] * bool(progress.samples)):
+                self._check(network)
+                show(progress, True)
         saved_at = next_check = time.monotonic()
-        checked_after = learner.iteration
+        checked_after = max(learner.iteration, self._critic_first)
         over = time.monotonic() >= deadline and progress.best is not None
         while not self._agree(over or self._finished):
             began = time.monotonic()
@@ -137,11 +147,12 @@ class Trainer:
             progress.figures["Perf/total_fps"] = self._samples_each / (now - began)
             for tag, value in progress.figures.items():
                 log.add_scalar(tag, value, learner.iteration)
-            if isinstance(self._env, Tracking):
+            if isinstance(self._env, Tracking) and not self._job.all_clips:
                 progress.hard_moments = self._env.hard_moments()
             over = now >= deadline
             due = over or (now >= next_check and learner.iteration >= checked_after + FIRST_CHECK)
-            if due or now - saved_at >= SAVE_EVERY_S:
+            due &= learner.iteration > self._critic_first or progress.best is None
+            if due or over or now - saved_at >= SAVE_EVERY_S:
                 self._save()
                 saved_at = now
             if due:
@@ -166,26 +177,27 @@ class Trainer:
         progress = self.progress
         progress.checks += 1
         seed = 10_000 * (self._seed + 1) + 3 * progress.checks
-        new = check(self._job.judged(network), self._margins, self._workers, seed)
-        progress.latest = new
+
+        def judge(weights: bytes) -> Check:
+            return check(self._job.judged(weights), self._margins, self._workers, seed)
+
+        progress.latest = new = judge(network)
         self._count_time()
         if new.passed and progress.first_pass_cpu_s is None:
             progress.first_pass_cpu_s = progress.cpu_s
-        if self._job.continues and not progress.samples:
+        is_original = self._job.continues and network == self._job.files[NETWORK]
+        wins = is_original or progress.is_best(new)
+        if is_original:
             progress.original = new
-        if self._beats_best(new):
+        elif wins and progress.holds_original:  # or it might only have had kinder seeds
+            wins = new.rank > judge(self.network).rank
+        if wins:
             if not progress.best or new.rank > progress.best.rank:
                 progress.best_at = progress.samples
-            progress.best, self.network = new, network
+            progress.best, progress.holds_original, self.network = new, is_original, network
             run_folder.write_export(self._job, network)
+        self._count_time()
         self._save()
-
-    def _beats_best(self, new: Check) -> bool:
-        """Of two alike the later is better, except that a user's original must be beaten."""
-        best, original = self.progress.best, self.progress.original
-        if best and original and (new.rank <= original.rank or self.progress.too_loose(new)):
-            return False
-        return best is None or new.rank >= best.rank
 
     def _count_time(self) -> None:
         now = _cpu_seconds(), time.monotonic()

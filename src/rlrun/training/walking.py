@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
+
 import numpy as np
 
 from rlrun.fsm.skills import MODEST_RANGES
@@ -14,7 +16,7 @@ from rlrun.training.common_terms import COMMON
 from rlrun.training.environment import Environment, bell, squared
 from rlrun.training.task import Task
 
-WALKING = Task(dict(COMMON.terms))
+WALKING = Task(ChainMap({}, COMMON.terms))
 NEW_VELOCITY_S = 3.0  # on average
 NEW_POSE_S = 1.5  # likewise
 STANDING_SHARE = 0.15  # of the velocities that are drawn

@@ -63,15 +63,21 @@ def measure_margins(policy: PolicyUnderTest, validator: Validator) -> dict[str, 
 
 
 def trials_at(
-    policy: PolicyUnderTest, validator: Validator, delay: float, push: float, offset: float
+    policy: PolicyUnderTest,
+    validator: Validator,
+    delay: float,
+    push: float,
+    offset: float,
+    payload: float,
 ) -> list[tuple[str, Trial]]:
-    """The runs that a policy with these margins (s, m/s and rad) completes, by what they try."""
+    """The runs that a policy with these margins (s, m/s, rad, kg) completes, by what they try."""
     base = _nominal(policy, validator)
     duration = policy.spec.duration
     return [
         ("delay", _disturbed(base, "delay", delay)),
         ("offset", _disturbed(base, "encoder_offset", offset)),
         *(("push", _pushed(base, duration, *side, push)) for side in _SIDES.values()),
+        *([("payload", _disturbed(base, "payload", payload))] if payload else []),
     ]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--quaternion", choices=["xyzw", "wxyz"], help="likewise")
     add("--delay", type=positive, metavar="SECONDS", help="that it must survive (default 0.025)")
     add("--push", type=positive, metavar="M_PER_S", help="likewise (default 0.5)")
+    add("--payload", type=positive, metavar="KG", help="likewise, on the torso (default none)")
     add("--minutes", type=positive, default=MINUTES, metavar="M", help="stop by then (default 60)")
     add("--seed", type=natural, default=0, metavar="N", help="of all that is random (default 0)")
     add("--device", default="cpu", metavar="D", help="that learns: cpu (default), cuda or mps")
@@ -59,6 +61,8 @@ def run(args: argparse.Namespace) -> int:
             expected="the libraries for training",
             fix='with Python 3.11 or later, run `pip install ".[train]"` in rlrun\'s folder',
         )
+    # Else torch's idle threads spin, and beside any other busy program it is ten times slower.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from rlrun.cli.train.action import train
 
     return train(args)

@@ -46,10 +46,11 @@ def train(args: argparse.Namespace) -> int:
             key: value for key, value in overrides.items() if not setup.is_of_training(key)
         }
         job = setup.choose_job(args, of_export)
+        saved = peers.from_first(None if peers.rank else run_folder.read_checkpoint(job))
+        job = run_folder.resumed(job, saved) if saved else job
         spec = job.trained()
         task = setup.choose_task(TRACKING if spec.motion else WALKING, job, margins, overrides)
         settings = setup.choose_settings(args, overrides)
-        saved = peers.from_first(None if peers.rank else run_folder.read_checkpoint(job))
         mlp = read_mlp(spec.network)
         if not peers.rank:
             stack.enter_context(run_folder.locked(job.folder))
@@ -57,6 +58,7 @@ def train(args: argparse.Namespace) -> int:
         trainer = Trainer(job, mlp, task, settings, margins, args.seed, resources, saved)
         display = Display(spec, margins, deadline)
         display.begin(trainer.progress)
+        samples_before = trainer.progress.samples
         try:
             trainer.run(deadline, display.show)
         except (KeyboardInterrupt, OSError, SystemExit):
@@ -74,7 +76,9 @@ def train(args: argparse.Namespace) -> int:
         "margins": asdict(margins),
     }
     outputs.write_json(args.json, outcome | asdict(progress))
-    print(conclusion(progress, margins, args.out))
+    print(conclusion(progress, margins, args.out, bool(spec.motion)))
+    if progress.best.finished and progress.samples == samples_before:
+        print("It had them already, so nothing was trained. Raise --delay, --push or --payload.")
     if not args.no_report:
         write_report_and_video(job.judged(trainer.network)[0], args.out, Workers(threads))
     return int(not progress.best.passed)

@@ -31,9 +31,10 @@ class Display:
             if progress.samples
             else "Training"
         )
-        first, second, third = map(self._margins.describe, vars(self._margins))
+        given = [name for name, size in vars(self._margins).items() if size]
+        *others, last = map(self._margins.describe, given)
         print(f"{verb} {what} for {spec.robot.name}.")
-        print(f"It stops once it passes the verdict, and survives {first}, {second} and {third}.")
+        print(f"It stops once it passes the verdict, and survives {', '.join(others)} and {last}.")
 
     def show(self, progress: Progress, checked: bool) -> None:
         """After an iteration or a check."""
@@ -55,20 +56,18 @@ class Display:
             print(line[: shutil.get_terminal_size().columns - 1], end="", flush=True)
 
 
-def conclusion(progress: Progress, margins: Margins, folder: Path) -> str:
+def conclusion(progress: Progress, margins: Margins, folder: Path, tracks: bool) -> str:
     """What the folder now holds, and what to do next."""
     best = progress.best
     assert best
-    kept = "the original" if progress.original and not progress.best_at else "the best policy"
+    kept = "the original" if progress.holds_original else "the best policy"
     lines = [f"{folder} holds {kept}, which {_state(best, margins)}."]
     if not best.finished and (hard := _hardest(progress, "In training it falls most at")):
         lines.append(f"{hard} of the motion, which includes its lead-in.")
     if progress.hopeless:
         millions = (progress.samples - progress.best_at) / 1e6
-        lines.append(
-            f"It has got no further in {millions:.0f} M samples. "
-            "Cut or slow that part with `rlrun motion convert`."
-        )
+        advice = " Cut or slow the part where it fails, with `rlrun motion convert`." * tracks
+        lines.append(f"It has got no further in {millions:.0f} M samples.{advice}")
     elif not best.finished:
         lines.append("The time is up. The same command goes on from here.")
     return "\n".join([*lines, NOT_PROOF] if best.passed else lines)
