@@ -34,8 +34,11 @@ def clip(tmp_path):
 
 
 def test_a_clip_that_the_first_network_cannot_do_is_trained_to_a_pass(shared, tmp_path):
-    out = tmp_path / "karaté"
-    options = [shared / "motions/g1/M_ShortMove14.csv", "--fps", 60, "--out", out]
+    out = tmp_path / "boxé"
+    command_line(
+        "motion", "retarget", shared / "motions/human/mixamo_boxing.bvh", tmp_path / "a.csv"
+    )
+    options = [tmp_path / "a.csv", "--fps", 30, "--out", out, "--jobs", 1]
     options += ["--json", tmp_path / "out.json"]
     said = command_line("train", *options, "--minutes", 0.001, "--no-report", status=1)
     assert "fails" in said and "same command goes on" in said
