@@ -61,7 +61,8 @@ def run(args: argparse.Namespace) -> int:
             expected="the libraries for training",
             fix='with Python 3.11 or later, run `pip install ".[train]"` in rlrun\'s folder',
         )
-    # Else torch's idle threads spin, and beside any other busy program it is ten times slower.
+    # By default torch's idle threads spin for so long that any other busy program stalls them.
+    os.environ.setdefault("GOMP_SPINCOUNT", "20000")
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from rlrun.cli.train.action import train
 
