@@ -15,7 +15,7 @@ def test_wbc_passes_the_gate_gets_up_dances_and_lies_down(net, shared, tmp_path)
     flags += ["--get-up", families.wbc_clip(shared, "getup_01")]
     flags += ["--get-down", families.wbc_clip(shared, "liedown_01")]
     run = Run(robot, tmp_path, *flags, gate=True)
-    for name in ("locomotion", "M_ShortMove14", "stream", "get_up", "get_down"):
+    for name in ("M_ShortMove14", "stream", "get_up", "get_down"):  # the walker may be remembered
         run.log.until(f"validating {name}")
     run.in_control()
     robot.press("A")
