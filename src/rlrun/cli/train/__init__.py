@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
             fix='with Python 3.11 or later, run `pip install ".[train]"` in rlrun\'s folder',
         )
     # By default torch's idle threads spin for so long that any other busy program stalls them.
-    os.environ.setdefault("GOMP_SPINCOUNT", "20000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from rlrun.cli.train.action import train
 
