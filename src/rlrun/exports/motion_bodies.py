@@ -23,8 +23,7 @@ def body_pose(clip: Clip, columns: tuple[str, ...], body: str) -> tuple[Array, A
     position = clip.torso_pos
     quat = clip.torso_quat
     if position is None:
-        carrier = rotations.multiply(clip.root_quat, rotations.about(rotations.Z, waist[:, 0]))
-        position = clip.root_pos + rotations.rotate(carrier, np.array(g1.TORSO_POSITION))
+        position = clip.root_pos + rotations.torso_offset(clip.root_quat, waist[:, 0])
     if quat is None:
         quat = rotations.multiply(clip.root_quat, rotations.waist(waist))
     return position, quat

@@ -152,8 +152,7 @@ class Stream:
         waist = (pose[_JOINTS] @ self._waist).tolist()
         pitched = components.torso(FLOATS, components.yaw_by(FLOATS, yaw), pitch=pitch)
         pelvis = components.torso(FLOATS, pitched, roll=roll)
-        carrier = components.torso(FLOATS, pelvis, waist[0])
-        dx, dy, dz = components.rotate(carrier, g1.TORSO_POSITION)
+        dx, dy, dz = components.torso_offset(FLOATS, pelvis, waist[0])
         torso = (x + dx, y + dy, z + dz), components.torso(FLOATS, pelvis, *waist)
         return {g1.PELVIS: ((x, y, z), pelvis), g1.TORSO: torso}
 

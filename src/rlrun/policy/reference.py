@@ -174,7 +174,6 @@ class AlignedReference:
         x, y, z = ops.columns(np.asarray(state.torso_pos))
         if self.motion.anchor_body == g1.TORSO:
             return x, y, z
-        yaw = components.yaw_by(ops, state.q[..., self._waist_yaw])
-        carrier = components.multiply(ops.columns(state.quat), yaw)
-        dx, dy, dz = components.rotate(carrier, g1.TORSO_POSITION)
+        yaw = state.q[..., self._waist_yaw]
+        dx, dy, dz = components.torso_offset(ops, ops.columns(state.quat), yaw)
         return x - dx, y - dy, z - dz

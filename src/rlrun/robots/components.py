@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.robots.g1 import TORSO_POSITION
+
 Component = Any  # a float, or an array of them
 Components = Sequence[Component]
 
@@ -118,6 +120,11 @@ def heading(ops: Ops, quat: Components) -> Component:
 def yaw_by(ops: Ops, angle: Component) -> Components:
     """The rotation about the vertical by `angle` rad."""
     return ops.cos(angle / 2), 0.0, 0.0, ops.sin(angle / 2)
+
+
+def torso_offset(ops: Ops, pelvis: Components, waist_yaw: Component) -> Components:
+    """From the pelvis's origin to the torso's, in the world, m."""
+    return rotate(multiply(pelvis, yaw_by(ops, waist_yaw)), TORSO_POSITION)
 
 
 def torso(

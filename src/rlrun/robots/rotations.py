@@ -58,6 +58,11 @@ def waist(angles: Array) -> Array:
     return _join(components.torso(COLUMNS, (1.0, 0.0, 0.0, 0.0), *_split(angles)))
 
 
+def torso_offset(pelvis: Array, waist_yaw: Array) -> Array:
+    """From the pelvis's origin to the torso's, in the world, m."""
+    return _join(components.torso_offset(COLUMNS, _split(pelvis), waist_yaw))
+
+
 def tilt(quat: Array) -> Array:
     """Angle between the body's z axis and the vertical, rad."""
     return np.arccos(np.clip(up(quat)[..., 2], -1, 1))

@@ -175,9 +175,8 @@ class Environment(ABC):
         state = RobotState(qpos[..., 7:], qvel[..., 6:], quat, qvel[..., 3:6])
         if self.io.needs_estimate:
             state.lin_vel = rotations.rotate(rotations.inverse(quat), qvel[..., :3])
-            yaw = rotations.about(rotations.Z, state.q[..., 2 * g1.LEG_JOINTS])
-            lever = rotations.rotate(rotations.multiply(quat, yaw), np.array(g1.TORSO_POSITION))
-            state.torso_pos = qpos[..., :3] + lever
+            yaw = state.q[..., 2 * g1.LEG_JOINTS]
+            state.torso_pos = qpos[..., :3] + rotations.torso_offset(quat, yaw)
         return state
 
 

@@ -11,11 +11,12 @@ import psutil
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
+from rlrun.exports.resolve import Export
 from rlrun.training import run_folder
 from rlrun.training.checks import Check, Margins, check
 from rlrun.training.jobs import NETWORK, Job
 from rlrun.training.learner import Learner, Peers
-from rlrun.training.mlp import Mlp
+from rlrun.training.mlp import read_mlp
 from rlrun.training.settings import LearnerSettings
 from rlrun.training.task import Task
 from rlrun.training.tracking import Tracking
@@ -81,7 +82,7 @@ class Trainer:
     def __init__(
         self,
         job: Job,
-        mlp: Mlp,
+        spec: Export,
         task: Task,
         settings: LearnerSettings,
         margins: Margins,
@@ -89,9 +90,10 @@ class Trainer:
         resources: Resources,
         saved: dict[str, Any] | None,
     ) -> None:
+        """`spec` is `job.trained()`, which the caller has built already."""
         threads, device, peers = resources
         self._job = job
-        self._mlp = mlp
+        self._mlp = read_mlp(spec.network)
         self._margins = margins
         self._seed = seed
         self._critic_first = settings.critic_first
@@ -102,7 +104,6 @@ class Trainer:
         self.network: bytes = saved["network"] if saved else job.files[NETWORK]  # the best
         self._since = _cpu_seconds(), time.monotonic()
 
-        spec = job.trained()
         own_seed = hash((seed, peers.rank, self.progress.samples)) % 2**32
         torch.set_num_threads(threads)
         torch.set_flush_denormal(True)  # which would slow the optimiser several times over

@@ -21,7 +21,6 @@ from rlrun.cli.train.report import write_report_and_video
 from rlrun.errors import bad_input
 from rlrun.training import run_folder
 from rlrun.training.learner import Peers
-from rlrun.training.mlp import read_mlp
 from rlrun.training.tracking import TRACKING
 from rlrun.training.trainer import Resources, Trainer
 from rlrun.training.walking import WALKING
@@ -51,11 +50,10 @@ def train(args: argparse.Namespace) -> int:
         spec = job.trained()
         task = setup.choose_task(TRACKING if spec.motion else WALKING, job, margins, overrides)
         settings = setup.choose_settings(args, overrides)
-        mlp = read_mlp(spec.network)
         if not peers.rank:
             stack.enter_context(run_folder.locked(job.folder))
         resources = Resources(threads, device, peers)
-        trainer = Trainer(job, mlp, task, settings, margins, args.seed, resources, saved)
+        trainer = Trainer(job, spec, task, settings, margins, args.seed, resources, saved)
         display = Display(spec, margins, deadline)
         display.begin(trainer.progress)
         samples_before = trainer.progress.samples
